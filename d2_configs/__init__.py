@@ -1,0 +1,1 @@
+"""Detectron2 model configs. Schedules and input sizes are in `experiments/conf/recipe/`."""

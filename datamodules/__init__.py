@@ -1,0 +1,10 @@
+"""From files to batches."""
+
+import os
+
+from datamodules.radiograph import read_radiograph
+
+# Without this, importing albumentations asks the network for updates.
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+__all__ = ["read_radiograph"]

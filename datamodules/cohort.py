@@ -1,0 +1,100 @@
+"""A checked cohort, split for one fold."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from datamodules.boxes import ROTATED_COLUMNS, canonical
+from datamodules.cohort_checks import bone_faults, fracture_faults, study_faults
+from datamodules.cohort_tables import IMAGES, read_fractures, read_images
+from datamodules.errors import CohortError, InputError
+from datamodules.folds import Part, assign_folds, assign_parts, split_faults
+from datamodules.picture_store import PictureStore, map_in_threads
+
+SYNTHETIC_COLUMN = "synthetic"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Both tables are sorted, so nothing downstream depends on the files' row order."""
+
+    images: pd.DataFrame
+    fractures: pd.DataFrame
+    parts: pd.Series  # a Part for each row of `images`
+    sizes: pd.DataFrame  # width and height, by path
+    pictures: PictureStore
+    content_hash: str
+
+    @property
+    def synthetic(self) -> bool:
+        return SYNTHETIC_COLUMN in self.images and bool((self.images[SYNTHETIC_COLUMN] == "1").any())
+
+    def part(self, part: Part) -> pd.DataFrame:
+        return self.images[self.parts == part]
+
+    def fracture_boxes(self, path: str) -> np.ndarray:
+        return self.fractures.loc[self.fractures.path == path, ROTATED_COLUMNS].to_numpy()
+
+
+def load_cohort(root: Path, fold: int) -> Cohort:
+    """Read and check every table and picture. One CohortError lists all that is wrong."""
+    faults: list[str] = []
+    try:
+        images = read_images(root, faults)
+        if images.empty:
+            raise InputError(f"{IMAGES} has no rows. Add one for each radiograph.")
+    except InputError as error:
+        raise CohortError(root, [str(error)]) from None
+    fractures = read_fractures(root, faults)
+    pictures = PictureStore(root)
+    files = _inspect_pictures(images, pictures, faults)
+    sizes = files[["width", "height"]].astype(float)
+
+    faults += study_faults(images)
+    faults += bone_faults(images, sizes)
+    faults += fracture_faults(fractures, images, sizes)
+    faults += split_faults(images, fold)
+    if faults:
+        raise CohortError(root, faults)
+
+    images = images.sort_values(["study", "view"], ignore_index=True)
+    images = images.assign(fold=assign_folds(images)).astype({"fold": int, "fractured": int})
+    fractures[ROTATED_COLUMNS] = canonical(fractures[ROTATED_COLUMNS].to_numpy())
+    fractures = fractures.drop_duplicates().sort_values(list(fractures), ignore_index=True)
+    content_hash = _hash_tables(images.join(files.sha256, on="path"), fractures)
+    return Cohort(images, fractures, assign_parts(images, fold), sizes, pictures, content_hash)
+
+
+def _inspect_pictures(
+    images: pd.DataFrame, pictures: PictureStore, faults: list[str]
+) -> pd.DataFrame:
+    """The height, width and file hash of each readable picture, by path."""
+
+    def inspect(path: str) -> tuple | InputError:
+        try:
+            shape = pictures[path].shape
+        except InputError as error:
+            return error
+        return (*shape, hashlib.sha256((pictures.root / path).read_bytes()).hexdigest())
+
+    paths = images.path.dropna().drop_duplicates()
+    outcomes = map_in_threads(inspect, list(paths), "Reading pictures")
+    readable = {}
+    for (row, path), outcome in zip(paths.items(), outcomes, strict=True):
+        if isinstance(outcome, InputError):
+            faults.append(f"{IMAGES} row {row}: {outcome}")
+        else:
+            readable[path] = outcome
+    index = pd.Index(list(readable), dtype=object)
+    return pd.DataFrame(list(readable.values()), index, ["height", "width", "sha256"])
+
+
+def _hash_tables(*tables: pd.DataFrame) -> str:
+    texts = [
+        table[sorted(table)].to_csv(index=False, float_format="%.4f", lineterminator="\n")
+        for table in tables
+    ]
+    return hashlib.sha256("".join(texts).encode()).hexdigest()

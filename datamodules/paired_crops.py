@@ -1,0 +1,115 @@
+"""The LightningDataModule of stage 2."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytorch_lightning as pl
+from torch.utils.data import DataLoader
+
+from datamodules.augmentation import CropAugmentation
+from datamodules.bones import localizer_error, prefer_labelled
+from datamodules.boxes import transform_boxes
+from datamodules.cohort import Cohort
+from datamodules.cohort_tables import View
+from datamodules.crops import BoneRegion, Crop, CropFormat
+from datamodules.errors import InputError
+from datamodules.folds import Part
+from datamodules.pairs import LabelledPair, collate_pairs
+from datamodules.sampling import TrainingStream, balanced_pool
+from datamodules.studies import LocatedStudy, locate_studies
+
+_MAX_DEVIATIONS = 2.5
+
+
+class PairedCropDataModule(pl.LightningDataModule):
+    """Serves AP and LA crops. `located` is stage 1's bone table.
+
+    Training crops come from the labelled bone where there is one, jittered by stage 1's error on
+    the validation pictures. Validation crops come from `located`, as test crops do.
+    """
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        located: pd.DataFrame,
+        *,
+        crop_format: CropFormat,
+        views: Sequence[View],
+        augmentation: CropAugmentation,
+        balanced: bool,
+        steps: int,
+        batch_size: int,
+        seed: int,
+        workers: int = 0,
+    ) -> None:
+        super().__init__()
+        self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
+        training, validation = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)
+        known = pd.concat([training, validation])
+        self.labels = dict(zip(known.study, known.fractured, strict=True))
+        self.fractures = {path: cohort.fracture_boxes(path) for path in known.path}
+
+        def usable(images: pd.DataFrame, bones: pd.DataFrame) -> list[LocatedStudy]:
+            studies = locate_studies(images, bones, cohort.pictures, crop_format, views)
+            return [study for study in studies if study.regions]
+
+        self.training = usable(training, prefer_labelled(training, located))
+        self.validation = usable(validation, located)
+        shift, scale = localizer_error(validation, located)
+        self.shift_jitter = max(shift / (1 + 2 * crop_format.margin), augmentation.min_jitter)
+        self.scale_jitter = max(scale, augmentation.min_jitter)
+
+        labels = np.array([self.labels[study.name] for study in self.training])
+        if len(set(labels)) < 2:
+            raise InputError(
+                f"The training studies with a bone in {' or '.join(views)} do not cover both "
+                "classes. Label more bone boxes, or check stage2.views."
+            )
+        pool = balanced_pool(labels) if balanced else np.arange(len(labels))
+        self.stream = TrainingStream(self._augmented_pair, pool, steps * batch_size, seed)
+
+    def train_dataloader(self) -> DataLoader:
+        return self.stream.batches(self.batch_size, collate_pairs, self.workers)
+
+    def val_dataloader(self) -> DataLoader:
+        pairs: Any = [self.plain_pair(study) for study in self.validation]
+        return DataLoader(pairs, self.batch_size, collate_fn=collate_pairs)
+
+    def training_boxes(self) -> np.ndarray:
+        """Every training fracture (N, 5), in the pixels of its unjittered crop."""
+        pairs = map(self.plain_pair, self.training)
+        return np.vstack([np.empty((0, 5)), *(b for pair in pairs for b in pair.boxes.values())])
+
+    def plain_pair(self, study: LocatedStudy) -> LabelledPair:
+        return self._label(study, {view: region.crop() for view, region in study.regions.items()})
+
+    def _augmented_pair(self, index: int, rng: np.random.Generator) -> LabelledPair:
+        study = self.training[index]
+        views = list(study.regions)
+        if len(views) > 1 and rng.random() < self.augmentation.view_dropout:
+            del views[rng.integers(len(views))]
+        pair = self._label(study, {view: self._jitter(study.regions[view], rng) for view in views})
+        for view in views:
+            boxes = pair.boxes.get(view, np.empty((0, 5)))
+            pair.crops[view], boxes = self.augmentation.flip_and_shade(pair.crops[view], boxes, rng)
+            if view in pair.boxes:
+                pair.boxes[view] = boxes
+        return pair
+
+    def _jitter(self, region: BoneRegion, rng: np.random.Generator) -> Crop:
+        errors = rng.standard_normal(3).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        zoom = np.exp(errors[2] * self.scale_jitter) * self.augmentation.draw_zoom(rng)
+        degrees = rng.uniform(-self.augmentation.rotation, self.augmentation.rotation)
+        return region.crop(errors[:2] * self.shift_jitter, zoom, degrees)
+
+    def _label(self, study: LocatedStudy, crops: dict[View, Crop]) -> LabelledPair:
+        fractured, known = self.labels[study.name], {}
+        for view, crop in crops.items():
+            boxes = transform_boxes(self.fractures[study.paths[view]], crop.from_picture)
+            boxes = boxes[((boxes[:, :2] >= 0) & (boxes[:, :2] <= len(crop.grey))).all(axis=1)]
+            # A fractured study's picture without a box is unknown ground, not healthy bone.
+            if len(boxes) or not fractured:
+                known[view] = boxes
+        return LabelledPair({view: crop.grey for view, crop in crops.items()}, known, fractured)

@@ -1,0 +1,44 @@
+"""A cohort's decoded pictures, kept in memory as far as they fit."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from datamodules.radiograph import decode_radiograph
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class PictureStore:
+    """Decodes a picture on first use. Past `max_bytes`, further ones are decoded at each use."""
+
+    def __init__(self, root: Path, max_bytes: float = 2.5e9) -> None:
+        self.root = root
+        self._free_bytes = max_bytes
+        self._kept: dict[str, np.ndarray] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, path: str) -> np.ndarray:
+        if path in self._kept:
+            return self._kept[path]
+        pixels = decode_radiograph(self.root / path)
+        with self._lock:
+            if pixels.nbytes <= self._free_bytes:
+                self._free_bytes -= pixels.nbytes
+                self._kept[path] = pixels
+        return pixels
+
+
+def map_in_threads(
+    work: Callable[[Item], Outcome], items: Sequence[Item], label: str
+) -> list[Outcome]:
+    """Map in order on all cores (OpenCV releases the GIL), with a progress bar if it is slow."""
+    with ThreadPoolExecutor(max(cv2.getNumberOfCPUs(), 1)) as pool:
+        return list(tqdm(pool.map(work, items), label, len(items), delay=2, mininterval=2))

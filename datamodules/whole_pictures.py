@@ -1,0 +1,96 @@
+"""Whole radiographs with their bone boxes, for stage 1."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytorch_lightning as pl
+import torch
+from torch.utils.data import DataLoader
+
+from datamodules.augmentation import Augmentation
+from datamodules.boxes import UPRIGHT_COLUMNS, to_corners, upright_to_rotated
+from datamodules.cohort import Cohort
+from datamodules.contrast import equalize
+from datamodules.folds import Part
+from datamodules.picture_store import map_in_threads
+from datamodules.sampling import TrainingStream
+
+CLAHE_TILES = 8
+MIN_LONG_SIDE = 128
+
+
+@dataclass(frozen=True)
+class PictureFormat:
+    """Stage 1's input: scaled to fit long_side × short_side, either way up, with square pixels."""
+
+    long_side: int
+    short_side: int
+    clahe_clip: float | None
+
+    def prepare(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the uint8 input, and the factors (4,) that take an upright box onto it."""
+        zoom = min(self.long_side / max(pixels.shape), self.short_side / min(pixels.shape))
+        resized, factors = _resize(pixels, zoom)
+        return equalize(resized, self.clahe_clip, CLAHE_TILES), factors
+
+
+def fit_long_side(cohort: Cohort, bone_pixels: int, limit: int) -> int:
+    """The long side, a multiple of 32, that gives the median training bone `bone_pixels`."""
+    labelled = _labelled_training_pictures(cohort)
+    bone_sides = upright_to_rotated(labelled[UPRIGHT_COLUMNS].to_numpy())[:, 2:4].max(axis=1)
+    share = np.median(bone_sides / cohort.sizes.loc[labelled.path].max(axis=1))
+    return min(max(32 * round(bone_pixels / share / 32), MIN_LONG_SIDE), limit)
+
+
+class WholePictureDataModule(pl.LightningDataModule):
+    """Serves lists of (uint8 picture H×W, bone box 1×4) from the labelled training pictures."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        *,
+        picture_format: PictureFormat,
+        augmentation: Augmentation,
+        steps: int,
+        batch_size: int,
+        seed: int,
+        workers: int = 0,
+    ) -> None:
+        super().__init__()
+        self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
+        labelled = _labelled_training_pictures(cohort)
+        self.bones = labelled[UPRIGHT_COLUMNS].to_numpy()
+        self.prepared = map_in_threads(
+            lambda path: picture_format.prepare(cohort.pictures[path]),
+            list(labelled.path),
+            "Scaling pictures",
+        )
+        self.stream = TrainingStream(
+            self._sample, np.arange(len(labelled)), steps * batch_size, seed
+        )
+
+    def train_dataloader(self) -> DataLoader:
+        return self.stream.batches(self.batch_size, list, self.workers)
+
+    def _sample(self, index: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        grey, factors = self.prepared[index]
+        grey, zoom_factors = _resize(grey, self.augmentation.draw_zoom(rng))
+        bone = upright_to_rotated(self.bones[index : index + 1] * factors * zoom_factors)
+        grey, bone = self.augmentation.flip_and_shade(grey, bone, rng)
+        corners = to_corners(bone)
+        upright = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+        return torch.from_numpy(grey), torch.from_numpy(upright).float()
+
+
+def _labelled_training_pictures(cohort: Cohort) -> pd.DataFrame:
+    return cohort.part(Part.TRAIN).dropna(subset=UPRIGHT_COLUMNS)
+
+
+def _resize(pixels: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+    height, width = pixels.shape
+    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    factors = np.tile([size[0] / width, size[1] / height], 2)
+    return cv2.resize(pixels, size, interpolation=method), factors

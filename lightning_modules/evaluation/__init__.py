@@ -1,0 +1,1 @@
+"""Metrics and thresholds, as pure functions of result tables."""

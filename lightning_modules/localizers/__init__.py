@@ -1,0 +1,1 @@
+"""Stage 1 detectors. Only `faster_rcnn` imports Detectron2."""

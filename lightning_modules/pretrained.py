@@ -1,0 +1,35 @@
+"""Where a backbone's first weights come from."""
+
+from pathlib import Path
+
+from torch import Tensor
+
+from datamodules.errors import InputError
+from lightning_modules.networks.backbone import create_stages
+
+PRETRAINED, RANDOM = "pretrained", "random"
+Weights = dict[str, Tensor]
+
+
+def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
+    """`source` is "pretrained", a file, or "random" (which gives None). `stage` is for messages."""
+    try:
+        create_stages(backbone)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{stage} cannot use this backbone: {error}.") from None
+    if source == RANDOM:
+        return None
+    if source != PRETRAINED and not Path(source).is_file():
+        raise InputError(f"{stage}.weights={source} is no file, nor {PRETRAINED} or {RANDOM}.")
+    overlay = None if source == PRETRAINED else {"file": source}
+    try:
+        return create_stages(backbone, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
+    except Exception as error:  # the hub, its HTTP client and the file readers share no base class
+        failure = "could not be downloaded" if overlay is None else f"do not load from {source}"
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The weights of {backbone} {failure} ({type(error).__name__}: {cause})\n"
+            f"Get model.safetensors from https://huggingface.co/timm/{backbone} on a machine that "
+            f"is online, and pass {stage}.weights=FILE.\n"
+            f"To train from random weights instead, pass {stage}.weights={RANDOM}."
+        ) from None
