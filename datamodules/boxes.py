@@ -43,9 +43,14 @@ def from_corners(corners: np.ndarray) -> np.ndarray:
     return canonical(np.column_stack([corners.mean(axis=1), *sides, angle]))
 
 
+def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Move (..., 2) points by a 3×3 affine matrix."""
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
 def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Move (N, 5) boxes by a 3×3 matrix that keeps right angles: shift, turn, mirror, zoom."""
-    return from_corners(to_corners(boxes) @ matrix[:2, :2].T + matrix[:2, 2])
+    return from_corners(transform_points(to_corners(boxes), matrix))
 
 
 def similarity(

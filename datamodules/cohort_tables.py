@@ -64,6 +64,11 @@ def read_fractures(root: Path, faults: list[str]) -> pd.DataFrame:
     return fractures.astype(dict.fromkeys(ROTATED_COLUMNS, float))
 
 
+def subgroup_columns(images: pd.DataFrame) -> list[str]:
+    fixed = {"study", "patient", "view", "path", "fractured", "fold", *UPRIGHT_COLUMNS}
+    return [column for column in images if column not in fixed]
+
+
 def _read_table(
     path: Path, required: Mapping[str, Parser], optional: Mapping[str, Parser], faults: list[str]
 ) -> pd.DataFrame:

@@ -1,0 +1,41 @@
+"""Folders that appear whole or not at all."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from datamodules.errors import InputError
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Wait until no other process works on `folder`."""
+    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder.parent} ({error.strerror}). Choose another out=."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that takes the place of `folder` if all goes well. Claim it first."""
+    scratch, previous = (folder.with_name(f".{folder.name}.{end}") for end in ("partial", "old"))
+    for leftover in (scratch, previous):
+        shutil.rmtree(leftover, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    yield scratch
+    if folder.exists():
+        folder.rename(previous)
+    scratch.rename(folder)
+    shutil.rmtree(previous, ignore_errors=True)

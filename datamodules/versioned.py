@@ -1,0 +1,25 @@
+"""JSON files that state their format version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError
+
+
+def write_versioned_json(path: Path, content: dict[str, Any], version: int) -> None:
+    text = json.dumps({"format_version": version, **content}, indent=2, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        version = int(content.pop("format_version"))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Restore it.") from None
+    if version > newest:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {newest}. Upgrade scaphoid."
+        )
+    return content

@@ -1,0 +1,3 @@
+# @package _global_
+localizer: annotated
+stage1: null

@@ -1,0 +1,84 @@
+# @package _global_
+# The published system. docs/method.md lists what we chose where the paper is silent.
+recipe: paper
+
+stage1:
+  d2_config: paper # d2_configs/paper.yaml, or a file of your own
+  backbone: resnet50.tv_in1k # a timm name
+  weights: pretrained # or a file, or random
+  one_stage_channels: 256
+  long_side: 1400
+  short_side: 1200
+  bone_pixels: null # if set, pictures shrink until the median bone has this size
+  clahe_clip: 2.0 # null switches CLAHE off
+  seed: 0
+  schedule:
+    steps: 5000
+    batch_size: 1
+    optimizer: sgd
+    learning_rate: 1.0e-3
+    momentum: 0.9
+    weight_decay: 1.0e-4
+    cosine: false
+  augmentation:
+    horizontal_flip: 0.5
+    vertical_flip: 0
+    transpose: 0
+    contrast: 0.2
+    brightness: 0
+    zoom: 0
+
+stage2:
+  views: [AP, LA]
+  weights: pretrained
+  crop:
+    size: 256
+    follow_bones: false # if true, size is the limit, and the training bones decide
+    margin: 0.1
+    clahe_clip: 2.0
+  architecture:
+    backbone: resnet152.tv_in1k
+    channels: 256
+    context: true
+    pyramid: true
+    shared_heads: false
+    fusion: true
+    peak_cells: 0
+  boxes: true
+  rescoring: true
+  anchors:
+    cells: [9, 4, 1]
+    scales: 5
+    ratios: [1, 1.15, 2, 2.25, 3]
+    angles: [0]
+    fitted_shapes: 0
+  matcher:
+    positive_iou: 0.5
+    negative_iou: 0.4
+    max_angle_gap: 45
+  loss:
+    focal_gamma: 0
+    smooth_l1_beta: 1.0
+  selector:
+    candidates: 200
+    nms_iou: 0.1 # null switches suppression off
+    max_boxes: 5
+  balanced: false # repeat the rarer class in training
+  schedule:
+    steps: 1500
+    batch_size: 12
+    optimizer: adam
+    learning_rate: 1.0e-4
+    momentum: 0.9
+    weight_decay: 1.0e-4
+    cosine: false
+  augmentation:
+    horizontal_flip: 0.5
+    vertical_flip: 0
+    transpose: 0
+    contrast: 0.2
+    brightness: 0
+    zoom: 0
+    rotation: 0
+    min_jitter: 0
+    view_dropout: 0

@@ -1,0 +1,33 @@
+defaults:
+  - _self_
+  - recipe: fast
+  - localizer: faster_rcnn
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+fold: 0
+seed: 0 # stage 2's; stage1.seed is apart, so that runs with other seeds share a localizer
+data: null # a cohort folder; null draws the built-in synthetic cohort
+out: runs/${cohort_name:${data}}
+overwrite: false # replace a finished fold
+hit_iou: 0.3 # a fracture box is a hit from this IoU on
+sweep_folder: "" # set by a sweep: a level below `out` for each swept setting but the fold
+
+phantom:
+  studies: 200
+  height: 400
+
+trainer:
+  accelerator: auto # cpu or cuda
+  precision: auto # 32-true, bf16-mixed or 16-mixed
+  workers: null # loader processes; null takes 4 beside a GPU, else none
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${out}
+    subdir: .
+  help:
+    header: Train both stages on a cohort, and test one fold. Research software, not a medical device.
