@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.boxes import ROTATED_COLUMNS, canonical
-from datamodules.cohort_checks import bone_faults, fracture_faults, study_faults
+from datamodules.cohort_checks import bone_faults, copy_faults, fracture_faults, study_faults
 from datamodules.cohort_tables import IMAGES, read_fractures, read_images
 from datamodules.errors import CohortError, InputError
 from datamodules.folds import Part, assign_folds, assign_parts, split_faults
@@ -30,7 +30,9 @@ class Cohort:
 
     @property
     def synthetic(self) -> bool:
-        return SYNTHETIC_COLUMN in self.images and bool((self.images[SYNTHETIC_COLUMN] == "1").any())
+        return SYNTHETIC_COLUMN in self.images and bool(
+            (self.images[SYNTHETIC_COLUMN] == "1").any()
+        )
 
     def part(self, part: Part) -> pd.DataFrame:
         return self.images[self.parts == part]
@@ -54,6 +56,7 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     sizes = files[["width", "height"]].astype(float)
 
     faults += study_faults(images)
+    faults += copy_faults(images, files.sha256)
     faults += bone_faults(images, sizes)
     faults += fracture_faults(fractures, images, sizes)
     faults += split_faults(images, fold)

@@ -26,6 +26,13 @@ def study_faults(images: pd.DataFrame) -> Iterator[str]:
         yield f"{_at(images[images.fold.isna()])}: no fold. Give every row a fold, or none."
 
 
+def copy_faults(images: pd.DataFrame, file_hashes: pd.Series) -> Iterator[str]:
+    """One picture under two patients could sit in two folds."""
+    hashed = images.drop_duplicates("path").assign(file_hash=images.path.map(file_hashes))
+    for _, rows in _groups_that_disagree(hashed, "file_hash", "patient"):
+        yield f"{_at(rows)}: the same picture stands under several patients. Keep it under one."
+
+
 def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
     """`sizes` has the width and height of each readable picture, by path."""
     bones = images[["path", *UPRIGHT_COLUMNS]].dropna(how="all", subset=UPRIGHT_COLUMNS)

@@ -62,5 +62,7 @@ class BoneRegion:
         ) @ similarity(-(self.centre + shift * self.side))
         # OpenCV counts from the first pixel's centre.
         warp = similarity((-0.5, -0.5)) @ from_picture @ self._to_picture @ similarity((0.5, 0.5))
-        pixels = cv2.warpAffine(self.pixels, warp[:2], (size, size), borderMode=cv2.BORDER_REPLICATE)
+        pixels = cv2.warpAffine(
+            self.pixels, warp[:2], (size, size), borderMode=cv2.BORDER_REPLICATE
+        )
         return Crop(equalize(pixels, self.format.clahe_clip, CLAHE_TILES), from_picture)

@@ -57,7 +57,9 @@ def split_faults(images: pd.DataFrame, fold: int) -> Iterator[str]:
 def _deal(images: pd.DataFrame, piles: int, salt: str) -> pd.Series:
     """Give each patient, largest first, to the pile with the fewest studies of their class."""
     patients = images.groupby("patient").agg(label=("fractured", "max"), size=("study", "nunique"))
-    patients["lot"] = [hashlib.sha256(f"{salt} {name}".encode()).hexdigest() for name in patients.index]
+    patients["lot"] = [
+        hashlib.sha256(f"{salt} {name}".encode()).hexdigest() for name in patients.index
+    ]
     patients = patients.sort_values(["label", "size", "lot"], ascending=False)
     studies = np.zeros((2, piles), int)
     pile_of = {}

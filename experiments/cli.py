@@ -17,7 +17,9 @@ _PATH_KEYS = {"data", "out", "runs", "stage1.weights", "stage2.weights", "stage1
 _NAMED_BY_VALUE = {"recipe", "localizer"}
 
 OmegaConf.register_new_resolver(
-    "if_phantom", lambda short, full, *, _root_: short if _root_.data is None else full, replace=True
+    "if_phantom",
+    lambda short, full, *, _root_: short if _root_.data is None else full,
+    replace=True,
 )
 OmegaConf.register_new_resolver(
     "cohort_name",
@@ -31,7 +33,11 @@ def quote_paths(arguments: list[str]) -> list[str]:
     quoted = []
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        if equals and key.lstrip("+") in _PATH_KEYS and not re.fullmatch(r"null|(['\"]).*\1", value):
+        if (
+            equals
+            and key.lstrip("+") in _PATH_KEYS
+            and not re.fullmatch(r"null|(['\"]).*\1", value)
+        ):
             if not value:
                 raise InputError(f"{key}= is empty. Give a path, or leave the setting out.")
             # Shells leave the ~ in key=~/folder alone.

@@ -15,7 +15,15 @@ from datamodules.errors import InputError
 from datamodules.folds import Part
 from datamodules.phantom import write_phantom_cohort
 from experiments.reporting.page import write_fold_page
-from experiments.results import DETAILS, METRICS, REPORT, FoldResult, differences, read_result, write_result
+from experiments.results import (
+    DETAILS,
+    METRICS,
+    REPORT,
+    FoldResult,
+    differences,
+    read_result,
+    write_result,
+)
 from experiments.settings import RunSettings
 from experiments.train_stage1 import obtain_localizer
 from experiments.train_stage2 import choose_crop_format, train_detector
@@ -64,9 +72,9 @@ def _finished(
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise InputError(f"{folder} exists, and is no result. Move it, or choose another out=.")
         return None
+    result = read_result(folder)  # also with overwrite: only our own results are ever replaced
     if overwrite:
         return None
-    result = read_result(folder)
     if changed := differences(result, config, cohort.content_hash):
         listed = "\n  ".join(changed)
         raise InputError(
@@ -107,7 +115,9 @@ def _train_and_test(
         "synthetic": cohort.synthetic,
         "cohort_hash": cohort.content_hash,
         "thresholds": asdict(thresholds),
-        **evaluate(on_test.decided(thresholds), on_true_crops.decided(thresholds), truth, settings.hit_iou),
+        **evaluate(
+            on_test.decided(thresholds), on_true_crops.decided(thresholds), truth, settings.hit_iou
+        ),
         "training": {
             **training_facts,
             "device": settings.trainer.device,

@@ -16,8 +16,24 @@ from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 FORMAT_VERSION = 1
 CONFIG, METRICS, REPORT, DETAILS = "config.yaml", "metrics.json", "report.html", "details"
 # Where and how a run happens, as against what it computes. The cohort counts by its hash.
-_INCIDENTAL = ("data", "phantom", "out", "sweep_folder", "overwrite", "trainer.accelerator", "trainer.workers")
-_NUMBERS = {*ROTATED_COLUMNS, *UPRIGHT_COLUMNS, "score", "p_fracture", "decision", "fractured", "fold"}
+_INCIDENTAL = (
+    "data",
+    "phantom",
+    "out",
+    "sweep_folder",
+    "overwrite",
+    "trainer.accelerator",
+    "trainer.workers",
+)
+_NUMBERS = {
+    *ROTATED_COLUMNS,
+    *UPRIGHT_COLUMNS,
+    "score",
+    "p_fracture",
+    "decision",
+    "fractured",
+    "fold",
+}
 _NEEDS_QUOTE = r"^(?=[=+\-@\t\r'])"
 
 
@@ -112,5 +128,7 @@ def _read_table(path: Path) -> pd.DataFrame:
     table = table.rename(columns=lambda column: column.removeprefix("'"))
     for column, cells in table.items():
         is_number = column in _NUMBERS
-        table[column] = cells.mask(cells == "").astype(float) if is_number else cells.str.removeprefix("'")
+        table[column] = (
+            cells.mask(cells == "").astype(float) if is_number else cells.str.removeprefix("'")
+        )
     return table

@@ -70,7 +70,12 @@ def localizer_spec(kind: LocalizerKind, stage1: Stage1Settings, cohort: Cohort) 
         long_side = fit_long_side(cohort, stage1.bone_pixels, limit=long_side)
     picture_format = PictureFormat(long_side, stage1.short_side, stage1.clahe_clip)
     return LocalizerSpec(
-        kind, architecture, picture_format, stage1.schedule, stage1.min_score, stage1.confident_score
+        kind,
+        architecture,
+        picture_format,
+        stage1.schedule,
+        stage1.min_score,
+        stage1.confident_score,
     )
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -11,7 +12,7 @@ from datamodules.cohort import Cohort
 from datamodules.crops import CropFormat, fit_crop_size
 from datamodules.folds import Part
 from datamodules.paired_crops import PairedCropDataModule
-from experiments.settings import CropSettings, RunSettings
+from experiments.settings import CropSettings, RunSettings, Stage2Settings
 from experiments.trainer import fit
 from lightning_modules.networks.backbone import STRIDES
 from lightning_modules.pretrained import Weights
@@ -24,6 +25,21 @@ def choose_crop_format(crop: CropSettings, cohort: Cohort) -> CropFormat:
         bones = labelled_bones(cohort.part(Part.TRAIN))[UPRIGHT_COLUMNS].to_numpy()
         size = fit_crop_size(bones, crop.margin, limit=size)
     return CropFormat(size, crop.margin, crop.clahe_clip)
+
+
+def detector_spec(stage2: Stage2Settings, crop_size: int, boxes: np.ndarray) -> DetectorSpec:
+    """`boxes` are the training fractures, in crop pixels."""
+    return DetectorSpec(
+        crop_size=crop_size,
+        architecture=stage2.architecture,
+        anchors=stage2.anchors.build(boxes, STRIDES),
+        matcher=stage2.matcher,
+        loss=stage2.loss,
+        selector=stage2.selector,
+        schedule=stage2.schedule,
+        boxes=stage2.boxes and len(boxes) > 0,
+        rescoring=stage2.rescoring,
+    )
 
 
 def train_detector(
@@ -50,23 +66,13 @@ def train_detector(
     )
     boxes = data.training_boxes()
     torch.manual_seed(settings.seed)
-    detector = FractureDetector(
-        DetectorSpec(
-            crop_size=crop_format.size,
-            architecture=stage2.architecture,
-            anchors=stage2.anchors.build(boxes, STRIDES),
-            matcher=stage2.matcher,
-            loss=stage2.loss,
-            selector=stage2.selector,
-            schedule=stage2.schedule,
-            boxes=stage2.boxes and len(boxes) > 0,
-            rescoring=stage2.rescoring,
-        )
-    )
+    detector = FractureDetector(detector_spec(stage2, crop_format.size, boxes))
     if weights is not None:
         detector.network.backbone.stages.load_state_dict(weights, strict=True)
 
-    coverage = detector.anchor_coverage(torch.tensor(boxes).float()) if detector.spec.boxes else None
+    coverage = (
+        detector.anchor_coverage(torch.tensor(boxes).float()) if detector.spec.boxes else None
+    )
     anchors = "no boxes" if coverage is None else f"anchors cover {coverage:.0%} of the boxes"
     print(f"Stage 2: {len(data.training)} studies, {crop_format.size} px crops, {anchors}")
     fit(detector, data, settings.trainer, "Stage 2", curves)

@@ -74,6 +74,7 @@ def fit(
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*does not have many workers")
+        warnings.filterwarnings("ignore", "Total length of `DataLoader`")  # nothing to validate on
         warnings.filterwarnings("ignore", ".*LeafSpec")
         warnings.filterwarnings("ignore", "torch.meshgrid")
         trainer.fit(module, datamodule=data)

@@ -66,7 +66,9 @@ def load_bundle(folder: Path) -> Pipeline:
 
 def save_weights(module: nn.Module, path: Path) -> None:
     # Copies, because safetensors takes neither channels-last nor shared tensors.
-    weights = {name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}
+    weights = {
+        name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()
+    }
     path.write_bytes(save(weights))
 
 

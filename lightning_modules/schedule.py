@@ -1,6 +1,7 @@
 """The optimiser and learning-rate schedule of either stage."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -46,17 +47,21 @@ class ScheduledModule(pl.LightningModule):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         schedule = self.schedule
         betas = (schedule.momentum, 0.999)
-        optimizer = {
+        optimizers: dict[str, Callable[..., torch.optim.Optimizer]] = {
             "sgd": partial(torch.optim.SGD, momentum=schedule.momentum),
             "adam": partial(torch.optim.Adam, betas=betas, fused=True),
             "adamw": partial(torch.optim.AdamW, betas=betas, fused=True),
-        }[schedule.optimizer](
+        }
+        optimizer = optimizers[schedule.optimizer](
             [parameter for parameter in self.parameters() if parameter.requires_grad],
             lr=schedule.learning_rate,
             weight_decay=schedule.weight_decay,
         )
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, schedule.rate_factor)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
 
     def total_loss(self, losses: dict[str, Tensor], prefix: str, batch_size: int) -> Tensor:
         """Log the losses and their sum. A non-finite one stops the run."""
@@ -64,6 +69,8 @@ class ScheduledModule(pl.LightningModule):
         if not total.isfinite():
             values = {name: loss.item() for name, loss in losses.items()}
             raise FloatingPointError(f"The loss is not finite at step {self.global_step}: {values}")
-        named = {f"{prefix}/{name}": loss.detach() for name, loss in {**losses, "loss": total}.items()}
+        named = {
+            f"{prefix}/{name}": loss.detach() for name, loss in {**losses, "loss": total}.items()
+        }
         self.log_dict(named, batch_size=batch_size)
         return total

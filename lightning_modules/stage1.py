@@ -33,7 +33,7 @@ class BoneLocalizer(ScheduledModule):
         super().__init__(spec.schedule)
         self.spec = spec
         self.detector = build_detector(spec.kind, spec.architecture)
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # faster convolutions
 
     def training_step(self, batch: list[tuple[Tensor, Tensor]]) -> Tensor:
         pictures, bones = map(list, zip(*batch, strict=True))
@@ -52,5 +52,7 @@ class BoneLocalizer(ScheduledModule):
         apart = nms(boxes, scores, APART_IOU)
         bones = torch.column_stack([boxes, scores])[apart].double().cpu().numpy()
         bones[:, :4] /= factors
-        needed = np.where(np.arange(len(bones)) == 0, self.spec.min_score, self.spec.confident_score)
+        needed = np.where(
+            np.arange(len(bones)) == 0, self.spec.min_score, self.spec.confident_score
+        )
         return bones[bones[:, 4] >= needed]

@@ -62,7 +62,10 @@ class FractureDetector(ScheduledModule):
         super().__init__(spec.schedule)
         self.spec = spec
         self.network = TwoViewNetwork(spec.architecture, spec.anchors.per_cell)
-        self.register_buffer("anchors", spec.anchors.grid(spec.crop_size, STRIDES), persistent=False)
+        self.to(memory_format=torch.channels_last)  # faster convolutions
+        self.register_buffer(
+            "anchors", spec.anchors.grid(spec.crop_size, STRIDES), persistent=False
+        )
 
     def forward(self, batch: Batch) -> Outputs:
         return self.network(batch["crops"], batch["present"])
@@ -90,7 +93,9 @@ class FractureDetector(ScheduledModule):
     def predict_step(self, batch: Batch) -> Detections:
         outputs = self(batch)
         probability = outputs.study_logits.double().softmax(dim=1)[:, 1]
-        boxes, scores, kept = self.spec.selector(outputs.anchor_logits, outputs.offsets, self.anchors)
+        boxes, scores, kept = self.spec.selector(
+            outputs.anchor_logits, outputs.offsets, self.anchors
+        )
         if self.spec.rescoring:
             scores = rescore(scores, probability[batch["present"].nonzero()[:, 0]])
         heat_maps = outputs.cell_logits.sigmoid()

@@ -31,7 +31,9 @@ def draw_wrist(
         position = np.array([carpal.x, carpal.y]) + rng.normal(0, 0.02, 2)
         return pose @ similarity(position, rng.uniform(0.94, 1.06), rng.normal(carpal.degrees, 5))
 
-    outlines = [transform_points(anatomy.long_bone_outline(bone), pose) for bone in anatomy.LONG_BONES[view]]
+    outlines = [
+        transform_points(anatomy.long_bone_outline(bone), pose) for bone in anatomy.LONG_BONES[view]
+    ]
     for carpal in anatomy.OTHER_CARPALS[view]:
         outlines.append(transform_points(anatomy.carpal_outline(carpal, rng), place(carpal)))
     scaphoid_pose = place(anatomy.SCAPHOID[view])

@@ -27,16 +27,22 @@ def study_cards(decided: Predictions, truth: Truth, pictures: PictureStore) -> l
 
     def describe(row: Any) -> dict[str, Any]:
         true_fractures = truth.fractures[truth.fractures.path == row.path]
-        return _picture(row, pictures[row.path], true_fractures, decided.boxes[decided.boxes.path == row.path])
+        return _picture(
+            row, pictures[row.path], true_fractures, decided.boxes[decided.boxes.path == row.path]
+        )
 
     pictures_of: dict[str, list] = {}
-    for row, picture in zip(rows, map_in_threads(describe, rows, "Drawing the report"), strict=True):
+    for row, picture in zip(
+        rows, map_in_threads(describe, rows, "Drawing the report"), strict=True
+    ):
         pictures_of.setdefault(row.study, []).append(picture)
 
     studies = decided.studies.assign(fractured=truth.labels(decided.studies))
     studies["correct"] = studies.decision.astype(float) == studies.fractured
     studies = studies.sort_values(["correct", "p_fracture"], ascending=[True, False])
-    return [{**study, "pictures": pictures_of[study["study"]]} for study in studies.to_dict("records")]
+    return [
+        {**study, "pictures": pictures_of[study["study"]]} for study in studies.to_dict("records")
+    ]
 
 
 def _picture(

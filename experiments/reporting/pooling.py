@@ -9,7 +9,14 @@ from datamodules.errors import InputError
 from datamodules.versioned import write_versioned_json
 from experiments.reporting.page import write_page
 from experiments.reporting.summary import summary_text
-from experiments.results import FORMAT_VERSION, METRICS, REPORT, FoldResult, differences, read_result
+from experiments.results import (
+    FORMAT_VERSION,
+    METRICS,
+    REPORT,
+    FoldResult,
+    differences,
+    read_result,
+)
 from lightning_modules.evaluation.metrics import evaluate
 from lightning_modules.evaluation.tables import Predictions
 

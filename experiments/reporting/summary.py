@@ -29,7 +29,9 @@ def caveats(metrics: dict[str, Any], localizer: str) -> list[str]:
     if metrics["synthetic"]:
         notes.append("SYNTHETIC data: these figures say nothing about accuracy on patients.")
     if localizer == LocalizerKind.ANNOTATED:
-        notes.append("localizer=annotated: the bone boxes are the labels, so stage 1 is not tested.")
+        notes.append(
+            "localizer=annotated: the bone boxes are the labels, so stage 1 is not tested."
+        )
     if missing := metrics.get("missing_folds"):
         notes.append(f"Folds that are not finished, and left out: {', '.join(map(str, missing))}.")
     return notes

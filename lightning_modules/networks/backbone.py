@@ -13,7 +13,9 @@ def create_stages(name: str, **timm_options: Any) -> Any:
     # timm would also take a hub address or a folder here, which a stored model must not name.
     if not timm.is_model(name):
         raise ValueError(f"timm has no model named {name!r}")
-    stages: Any = timm.create_model(name, features_only=True, out_indices=(-3, -2, -1), **timm_options)
+    stages: Any = timm.create_model(
+        name, features_only=True, out_indices=(-3, -2, -1), **timm_options
+    )
     if tuple(stages.feature_info.reduction()) != STRIDES:
         raise ValueError(f"the last stages of {name} must have the strides {STRIDES}")
     return stages

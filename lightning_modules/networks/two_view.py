@@ -62,7 +62,6 @@ class TwoViewNetwork(nn.Module):
             if architecture.fusion
             else SeparateViewsHead(channels=channels)
         )
-        self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor, present: Tensor) -> Outputs:
         """Crops are uint8 (B, 2, S, S). An absent view is skipped, so batch norm never sees it."""

@@ -28,7 +28,9 @@ class Anchors:
             centres = (torch.arange(crop_size // stride) + 0.5) * stride
             xy = torch.cartesian_prod(centres, centres).flip(1)
             forms = torch.tensor([(*shape, angle) for shape in shapes for angle in self.angles])
-            levels.append(torch.cat([xy.repeat_interleave(len(forms), 0), forms.repeat(len(xy), 1)], 1))
+            levels.append(
+                torch.cat([xy.repeat_interleave(len(forms), 0), forms.repeat(len(xy), 1)], 1)
+            )
         return torch.cat(levels).float()
 
 
@@ -53,7 +55,9 @@ class AnchorSettings:
         if self.fitted_shapes > 0 and len(sides):
             shapes = [_fit_shapes(sides, self.fitted_shapes)] * len(strides)
         else:
-            shapes = [self._shapes(c * stride) for c, stride in zip(self.cells, strides, strict=True)]
+            shapes = [
+                self._shapes(c * stride) for c, stride in zip(self.cells, strides, strict=True)
+            ]
         return Anchors(shapes, self.angles or _fit_angles(sides))
 
     def _shapes(self, size: float) -> list[Shape]:

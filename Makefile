@@ -1,0 +1,37 @@
+# `make demo` and `make test` create .venv on first use: with conda if there is a client, else
+# with venv. Choose with CONDA=mamba or CONDA= (none), and PYTHON=python3.12.
+CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+demo: install
+	@if $(BIN)/python -c "import detectron2" 2>/dev/null; then localizer=faster_rcnn; \
+	else localizer=one_stage; echo "Detectron2 is not installed: using localizer=one_stage."; fi; \
+	set -x; $(BIN)/python -m experiments.run fold=3 localizer=$$localizer
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@
+
+$(BIN)/python:
+ifneq ($(CONDA),)
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv" --override-channels --channel conda-forge \
+		python=3.12 pip detectron2 torchvision "numpy<2.5" "iopath<0.1.10"
+else
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or newer is needed: pass PYTHON=...')"
+	@echo "No conda client found: making a plain venv, without Detectron2. Use localizer=one_stage."
+	$(PYTHON) -m venv .venv
+endif

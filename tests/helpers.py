@@ -1,0 +1,55 @@
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
+
+from experiments.cli import quote_paths
+from experiments.fold import run_fold
+from experiments.settings import parse_settings
+
+REPOSITORY = Path(__file__).parents[1]
+SHARED = REPOSITORY.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared folder")
+needs_detectron2 = pytest.mark.skipif(not find_spec("detectron2"), reason="no Detectron2")
+LOCALIZERS = [pytest.param("faster_rcnn", marks=needs_detectron2), "one_stage"]
+
+QUICK_STAGE2 = ["stage2.weights=random", "stage2.schedule.steps=3", "stage2.schedule.batch_size=4"]
+# An untrained localizer's best guess counts as the bone, and no other guess does.
+QUICK_STAGE1 = [
+    "stage1.weights=random",
+    "stage1.schedule.steps=2",
+    "stage1.long_side=128",
+    "stage1.min_score=0.01",
+    "stage1.confident_score=1",
+]
+
+
+def configure(*overrides):
+    with initialize_config_module("experiments.conf", version_base="1.3"):
+        config = OmegaConf.to_container(compose("run", quote_paths(list(overrides))), resolve=True)
+    return parse_settings(config), config
+
+
+def quick_overrides(data, out, localizer="annotated"):
+    stage1 = [] if localizer == "annotated" else QUICK_STAGE1
+    place = ["fold=3", f"data={data}", f"out={out}", "trainer.accelerator=cpu"]
+    return [*place, f"localizer={localizer}", *stage1, *QUICK_STAGE2]
+
+
+def quick_run(data, out, *overrides, localizer="annotated"):
+    return run_fold(*configure(*quick_overrides(data, out, localizer), *overrides))
+
+
+def read_text_table(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+@contextmanager
+def edit_table(path):
+    table = read_text_table(path)
+    yield table
+    table.to_csv(path, index=False)

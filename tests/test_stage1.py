@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from datamodules.augmentation import Augmentation
+from datamodules.cohort import load_cohort
+from datamodules.errors import InputError
+from datamodules.whole_pictures import PictureFormat, WholePictureDataModule
+from experiments import train_stage1
+from experiments.train_stage1 import localizer_spec, obtain_localizer
+from lightning_modules.networks.backbone import create_stages
+from lightning_modules.pretrained import fetch_weights
+from lightning_modules.stage1 import BoneLocalizer
+from tests.helpers import (
+    LOCALIZERS,
+    configure,
+    edit_table,
+    needs_detectron2,
+    quick_overrides,
+    quick_run,
+)
+
+
+def untrained(phantoms, *overrides):
+    settings, _ = configure(*overrides)
+    cohort = load_cohort(phantoms, 3)
+    return BoneLocalizer(localizer_spec(settings.localizer, settings.stage1, cohort)).eval()
+
+
+@needs_detectron2
+@pytest.mark.parametrize(("recipe", "name"), [("fast", "resnet18"), ("paper", "resnet50")])
+def test_detectron2s_backbone_computes_what_timms_does(phantoms, recipe, name):
+    reference, picture = create_stages(name, zero_init_last=False), torch.randn(2, 3, 64, 64)
+    reference(picture)  # moves the batch norms' statistics off their defaults
+    detector = untrained(phantoms, f"recipe={recipe}").detector
+    detector.load_backbone(reference.state_dict())
+    ours = detector.model.backbone.bottom_up(picture)["res5"]
+    torch.testing.assert_close(ours, reference.eval()(picture)[-1], atol=1e-3, rtol=1e-3)
+    statistics = np.multiply([reference.pretrained_cfg[key] for key in ("mean", "std")], 255)
+    normalised = [detector.model.pixel_mean.flatten(), detector.model.pixel_std.flatten()]
+    np.testing.assert_allclose(normalised, statistics, rtol=1e-5)
+    with pytest.raises(InputError, match="same depth"):
+        detector.load_backbone(create_stages("resnet34").state_dict())
+
+
+@pytest.mark.parametrize(
+    ("candidates", "lefts"),
+    [
+        ([], []),
+        ([(10, 0.01)], []),
+        ([(10, 0.5), (60, 0.1)], [10]),
+        ([(10, 0.9999), (10, 0.9998)], [10]),
+        ([(10, 0.9999), (60, 0.9998)], [10, 60]),
+    ],
+)
+def test_only_confident_bones_apart_count_as_several(phantoms, monkeypatch, candidates, lefts):
+    localizer = untrained(phantoms, "localizer=one_stage", "stage1.long_side=128")
+    boxes = torch.tensor([[x, 10.0, x + 20, 30] for x, _ in candidates]).reshape(-1, 4)
+    scores = torch.tensor([score for _, score in candidates])
+    monkeypatch.setattr(localizer.detector, "detect", lambda _: (boxes, scores))
+    bones = localizer.locate(np.zeros((256, 256), np.uint16))
+    np.testing.assert_allclose(bones[:, 0], 2 * np.array(lefts), atol=1e-4)
+
+
+def test_bone_boxes_follow_the_augmented_picture(phantoms):
+    cohort = load_cohort(phantoms, 3)
+    for row in cohort.images.itertuples():
+        pixels = cohort.pictures[row.path]
+        pixels[:] = 0
+        pixels[round(row.bone_y1) : round(row.bone_y2), round(row.bone_x1) : round(row.bone_x2)] = 9
+    data = WholePictureDataModule(
+        cohort,
+        picture_format=PictureFormat(160, 160, None),
+        augmentation=Augmentation(0.5, 0.5, 0.5, zoom=0.2),
+        steps=1,
+        batch_size=30,
+        seed=0,
+    )
+    for picture, [box] in next(iter(data.train_dataloader())):
+        rows, columns = np.nonzero(picture.numpy() > 127)
+        bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        np.testing.assert_allclose(box, bright, atol=1.1)
+
+
+def test_a_localizer_is_reused_for_the_same_cohort_fold_and_settings_only(
+    phantoms, cohort_dir, tmp_path, monkeypatch
+):
+    trained = []
+    monkeypatch.setattr(train_stage1, "fit", lambda *arguments: trained.append(arguments))
+
+    def trains(*overrides, data=phantoms, out="first"):
+        before = len(trained)
+        settings, _ = configure(*quick_overrides(data, tmp_path / out, "one_stage"), *overrides)
+        obtain_localizer(settings, load_cohort(data, settings.fold))
+        return len(trained) > before
+
+    assert trains()
+    assert not trains("seed=5", "stage2.architecture.fusion=false")
+    assert not trains(data=cohort_dir, out="second")
+    assert len(list((tmp_path / "second/localizers").glob("*/stage1.safetensors"))) == 1
+    for change in ("fold=2", "stage1.seed=1", "stage1.clahe_clip=3", "stage1.schedule.steps=3"):
+        assert trains(change), change
+    assert trains("stage1.augmentation.contrast=0")
+    for _ in range(2):  # the same file name, with other contents
+        save_file(create_stages("resnet18").state_dict(), tmp_path / "weights.safetensors")
+        assert trains(f"stage1.weights={tmp_path}/weights.safetensors")
+    with edit_table(cohort_dir / "images.csv") as images:
+        images.loc[0, "bone_x1"] = str(float(images.bone_x1[0]) + 1)
+    assert trains(data=cohort_dir)
+
+
+@pytest.mark.parametrize("stage", ["stage1", "stage2"])
+def test_weights_that_cannot_be_downloaded_stop_the_run_before_training(
+    phantoms, tmp_path, monkeypatch, stage
+):
+    def offline(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", offline)
+    with pytest.raises(InputError, match=f"could not be downloaded(.|\n)*{stage}.weights=FILE"):
+        quick_run(phantoms, tmp_path, f"{stage}.weights=pretrained", localizer="one_stage")
+    assert not list(tmp_path.glob("**/*.safetensors"))
+
+
+def test_a_weights_file_loads_whole_and_runs_no_code(tmp_path):
+    weights = create_stages("resnet18").state_dict()
+    torch.save(weights, tmp_path / "good.pth")
+    torch.testing.assert_close(
+        fetch_weights("resnet18", str(tmp_path / "good.pth"), "stage2"), weights
+    )
+
+    class MakesAFile:
+        def __reduce__(self):
+            return open, (str(tmp_path / "made"), "w")
+
+    torch.save({"conv1.weight": weights["conv1.weight"]}, tmp_path / "partial.pth")
+    torch.save({**weights, "extra": MakesAFile()}, tmp_path / "code.pth")
+    for name in ("partial.pth", "code.pth", "absent.pth"):
+        with pytest.raises(InputError, match=name):
+            fetch_weights("resnet18", str(tmp_path / name), "stage2")
+    assert not (tmp_path / "made").exists()
+
+
+def test_without_detectron2_the_message_names_the_way_out(phantoms, tmp_path, monkeypatch):
+    monkeypatch.setattr("lightning_modules.localizers.detector.find_spec", lambda _: None)
+    with pytest.raises(InputError, match=r"conda-forge detectron2(.|\n)*localizer=one_stage"):
+        quick_run(phantoms, tmp_path, localizer="faster_rcnn")
+
+
+@pytest.mark.parametrize("localizer", LOCALIZERS)
+def test_a_short_training_finds_phantom_scaphoids(phantoms, tmp_path, localizer):
+    learning = [
+        "stage1.schedule.steps=200",
+        "stage1.schedule.learning_rate=1e-3",
+        "stage1.long_side=192",
+    ]
+    result = quick_run(phantoms, tmp_path, *learning, localizer=localizer)
+    assert result.metrics["stage1"]["both"]["recall"] >= 0.75
