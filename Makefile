@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-gpu lint
 
 install: $(INSTALLED)
 
@@ -16,6 +16,14 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest
+
+# Installs nothing: it needs only torch, pytorch-lightning, timm, numba and numba-cuda.
+test-gpu: GPU_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))
+test-gpu:
+	@$(GPU_PYTHON) -c "import sys, torch; sys.exit(not torch.cuda.is_available() and 'torch sees no GPU.' or 0)"
+	@$(GPU_PYTHON) -c "import numba_cuda"
+	$(GPU_PYTHON) -m unittest --verbose tests.test_gpu
+	$(GPU_PYTHON) -m experiments.bench --device cuda
 
 lint: install
 	$(BIN)/ruff check .
@@ -31,7 +39,7 @@ ifneq ($(CONDA),)
 	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv" --override-channels --channel conda-forge \
 		python=3.12 pip detectron2 torchvision "numpy<2.5" "iopath<0.1.10"
 else
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or newer is needed: pass PYTHON=...')"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or newer is needed: pass PYTHON=...' or 0)"
 	@echo "No conda client found: making a plain venv, without Detectron2. Use localizer=one_stage."
 	$(PYTHON) -m venv .venv
 endif

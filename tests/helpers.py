@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,3 +56,10 @@ def edit_table(path):
     table = read_text_table(path)
     yield table
     table.to_csv(path, index=False)
+
+
+def python(*arguments, cwd, path=REPOSITORY):
+    environment = {**os.environ, "PYTHONPATH": str(path), "XDG_CACHE_HOME": str(cwd / "cache")}
+    return subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+    )

@@ -1,22 +1,12 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import pytest
 
-from tests.helpers import QUICK_STAGE2, REPOSITORY, configure
+from tests.helpers import QUICK_STAGE2, REPOSITORY, configure, python
 
 PACKAGES = ["experiments", "callbacks", "lightning_modules", "d2_configs", "datamodules"]
-
-
-def python(*arguments, cwd, path=REPOSITORY):
-    environment = {**os.environ, "PYTHONPATH": str(path), "XDG_CACHE_HOME": str(cwd / "cache")}
-    return subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
-    )
 
 
 @pytest.mark.parametrize(
@@ -76,7 +66,10 @@ def test_the_wheel_holds_every_file_and_runs_with_no_data(tmp_path):
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
-        ("lightning_modules.stage2", ["detectron2", "hydra", "datamodules", "cv2", "experiments"]),
+        (
+            "experiments.bench, tests.test_gpu",
+            ["detectron2", "hydra", "datamodules", "cv2", "pytest"],
+        ),
         ("experiments.fold, lightning_modules.localizers.one_stage", ["detectron2"]),
     ],
 )

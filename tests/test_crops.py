@@ -33,7 +33,8 @@ def test_a_cropped_and_flipped_box_lands_on_the_same_pixels(seed):
     fracture = np.array(
         [*(centre + rng.uniform(-5, 5, 2)), side / 2, side / 6, rng.uniform(-90, 90)]
     )
-    bone = np.hstack([centre - [side / 2, side / 3], centre + [side / 2, side / 3]])
+    reach = np.array([side / 2, side / 3])
+    bone = np.hstack([centre - reach, centre + reach])
     region = BoneRegion(painted(fracture, 300), bone, CropFormat(96, 0.1, None))
     crop = region.crop(rng.uniform(-0.05, 0.05, 2), rng.uniform(0.9, 1.1), rng.uniform(-30, 30))
     flips = Augmentation(horizontal_flip=0.5, vertical_flip=0.5, transpose=0.5)

@@ -10,6 +10,7 @@ from datamodules.cohort import load_cohort
 from datamodules.crops import CropFormat
 from datamodules.paired_crops import PairedCropDataModule
 from datamodules.pairs import collate_pairs
+from experiments.train_stage2 import detector_spec
 from experiments.trainer import Hardware, fit
 from lightning_modules.losses import AnchorLoss
 from lightning_modules.networks.context import ContextExtractor
@@ -17,7 +18,6 @@ from lightning_modules.networks.fusion import FusionHead
 from lightning_modules.rotated import box_iou_rotated
 from lightning_modules.rotated.matcher import Matcher
 from lightning_modules.stage2 import FractureDetector, rescore
-from experiments.train_stage2 import detector_spec
 from tests.helpers import configure
 
 
