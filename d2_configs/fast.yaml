@@ -1,8 +1,11 @@
 # A picture holds one bone of a known size, so few levels, channels and regions are enough.
 _BASE_: base.yaml
 MODEL:
+  BACKBONE:
+    FREEZE_AT: 1
   RESNETS:
     DEPTH: 18
+    NORM: BN # ImageNet's frozen statistics fit radiographs badly
     RES2_OUT_CHANNELS: 64
     OUT_FEATURES: [res3, res4, res5]
   FPN:

@@ -68,7 +68,7 @@ def train_detector(
     torch.manual_seed(settings.seed)
     detector = FractureDetector(detector_spec(stage2, crop_format.size, boxes))
     if weights is not None:
-        detector.network.backbone.stages.load_state_dict(weights, strict=True)
+        detector.pretrained_part().load_state_dict(weights, strict=True)
 
     coverage = (
         detector.anchor_coverage(torch.tensor(boxes).float()) if detector.spec.boxes else None

@@ -76,6 +76,5 @@ def fit(
         warnings.filterwarnings("ignore", ".*does not have many workers")
         warnings.filterwarnings("ignore", "Total length of `DataLoader`")  # nothing to validate on
         warnings.filterwarnings("ignore", ".*LeafSpec")
-        warnings.filterwarnings("ignore", "torch.meshgrid")
         trainer.fit(module, datamodule=data)
     module.to(hardware.device).eval()

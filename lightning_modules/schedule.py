@@ -1,15 +1,16 @@
 """The optimiser and learning-rate schedule of either stage."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 
 _WARMUP_SHARE = 0.08
 
@@ -23,12 +24,14 @@ class Schedule:
     weight_decay: float
     momentum: float = 0.9  # Adam's first beta
     cosine: bool = False  # a linear warm-up and a cosine decay, in place of a constant rate
+    backbone_rate: float = 1  # the pretrained backbone's share of the learning rate
+    clip_norm: float | None = None  # the largest norm of a step's gradient
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.batch_size, self.learning_rate) <= 0 or self.weight_decay < 0:
-            raise ValueError(
-                "steps, batch_size and learning_rate must be positive, and weight_decay 0 or more"
-            )
+        if min(self.steps, self.batch_size, self.learning_rate) <= 0:
+            raise ValueError("steps, batch_size and learning_rate must be positive")
+        if min(self.weight_decay, self.backbone_rate, self.clip_norm or 0) < 0:
+            raise ValueError("weight_decay, backbone_rate and clip_norm must be 0 or more")
 
     def rate_factor(self, step: int) -> float:
         if not self.cosine:
@@ -44,24 +47,42 @@ class ScheduledModule(pl.LightningModule):
         super().__init__()
         self.schedule = schedule
 
+    @abstractmethod
+    def pretrained_part(self) -> nn.Module: ...
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         schedule = self.schedule
-        betas = (schedule.momentum, 0.999)
+        # A fused optimiser undoes float16's loss scale itself, too late for clipping on a GPU.
+        adam: Any = {
+            "betas": (schedule.momentum, 0.999),
+            "fused": self.device.type == "cpu" or None,
+        }
         optimizers: dict[str, Callable[..., torch.optim.Optimizer]] = {
             "sgd": partial(torch.optim.SGD, momentum=schedule.momentum),
-            "adam": partial(torch.optim.Adam, betas=betas, fused=True),
-            "adamw": partial(torch.optim.AdamW, betas=betas, fused=True),
+            "adam": partial(torch.optim.Adam, **adam),
+            "adamw": partial(torch.optim.AdamW, **adam),
         }
+        pretrained = set(self.pretrained_part().parameters())
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in trained if p not in pretrained]},
+            {
+                "params": [p for p in trained if p in pretrained],
+                "lr": schedule.learning_rate * schedule.backbone_rate,
+            },
+        ]
         optimizer = optimizers[schedule.optimizer](
-            [parameter for parameter in self.parameters() if parameter.requires_grad],
-            lr=schedule.learning_rate,
-            weight_decay=schedule.weight_decay,
+            groups, lr=schedule.learning_rate, weight_decay=schedule.weight_decay
         )
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, schedule.rate_factor)
         return {
             "optimizer": optimizer,
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
         }
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        if self.schedule.clip_norm:
+            nn.utils.clip_grad_norm_(self.parameters(), self.schedule.clip_norm)
 
     def total_loss(self, losses: dict[str, Tensor], prefix: str, batch_size: int) -> Tensor:
         """Log the losses and their sum. A non-finite one stops the run."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.ops import nms
 
 from datamodules.whole_pictures import PictureFormat
@@ -34,6 +34,9 @@ class BoneLocalizer(ScheduledModule):
         self.spec = spec
         self.detector = build_detector(spec.kind, spec.architecture)
         self.to(memory_format=torch.channels_last)  # faster convolutions
+
+    def pretrained_part(self) -> nn.Module:
+        return self.detector.backbone()
 
     def training_step(self, batch: list[tuple[Tensor, Tensor]]) -> Tensor:
         pictures, bones = map(list, zip(*batch, strict=True))

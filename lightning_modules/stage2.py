@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_modules.losses import AnchorLoss
@@ -66,6 +66,9 @@ class FractureDetector(ScheduledModule):
         self.register_buffer(
             "anchors", spec.anchors.grid(spec.crop_size, STRIDES), persistent=False
         )
+
+    def pretrained_part(self) -> nn.Module:
+        return self.network.backbone.stages
 
     def forward(self, batch: Batch) -> Outputs:
         return self.network(batch["crops"], batch["present"])

@@ -37,6 +37,7 @@ def test_the_papers_settings_are_the_published_ones():
     assert one.clahe_clip
     assert two.crop.clahe_clip
     common = {"momentum": 0.9, "weight_decay": 1e-4, "cosine": False}
+    common |= {"backbone_rate": 1, "clip_norm": None}
     assert asdict(one.schedule) == dict(
         steps=5000, batch_size=1, optimizer="sgd", learning_rate=1e-3, **common
     )

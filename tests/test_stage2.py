@@ -15,6 +15,7 @@ from experiments.trainer import Hardware, fit
 from lightning_modules.losses import AnchorLoss
 from lightning_modules.networks.context import ContextExtractor
 from lightning_modules.networks.fusion import FusionHead
+from lightning_modules.networks.layers import SameSizeConv
 from lightning_modules.rotated import box_iou_rotated
 from lightning_modules.rotated.matcher import Matcher
 from lightning_modules.stage2 import FractureDetector, rescore
@@ -53,7 +54,7 @@ def detector(data, *overrides):
 
 
 def test_it_overfits_eight_pairs(data, batch, tmp_path):
-    module = detector(data, "schedule.steps=100", "schedule.learning_rate=2e-3")
+    module = detector(data, "schedule.steps=100", "schedule.backbone_rate=1")  # it starts at random
     fit(module, data, Hardware("cpu"), "overfit", tmp_path)
     found = module.predict_step(batch)
     assert len(found.probability) == 8
@@ -72,7 +73,8 @@ def test_it_overfits_eight_pairs(data, batch, tmp_path):
         "boxes=false",
         "architecture.context=false",
         "architecture.pyramid=false",
-        "architecture.shared_heads=true",
+        "architecture.shared_heads=false",
+        "architecture.peak_cells=0",
         "architecture.fusion=false",
         "architecture.backbone=efficientnet_b0",
         "anchors.angles=[0]",
@@ -125,6 +127,19 @@ def test_a_loss_that_is_not_finite_stops_training(data):
         detector(data).total_loss({"study": torch.tensor(math.nan)}, "train", 1)
 
 
+def test_the_backbone_has_its_own_rate_and_gradients_are_clipped(data, tmp_path):
+    plain = ["optimizer=sgd", "cosine=false", "weight_decay=0", "steps=1", "learning_rate=1"]
+    settings = [*plain, "backbone_rate=0.5", "clip_norm=0.25"]
+    module = detector(data, *(f"schedule.{setting}" for setting in settings))
+    before = {name: weight.detach().clone() for name, weight in module.named_parameters()}
+    fit(module, data, Hardware("cpu"), "one step", tmp_path)
+    gradient = [
+        (weight - before[name]).flatten() / (0.5 if ".backbone." in name else 1)
+        for name, weight in module.named_parameters()
+    ]
+    assert torch.cat(gradient).double().norm().item() == pytest.approx(0.25, rel=1e-3)
+
+
 def test_each_views_loss_is_divided_by_its_own_positives():
     anchors = torch.tensor([[x, 0, 10, 10, 0] for x in (0.0, 1, 50)])
     truth = torch.tensor([[[0.0, 0, 10, 10, 0]], [[0, 0, 0, 0, 0]]])
@@ -146,6 +161,20 @@ def test_context_branches_add_up_before_they_are_mixed():
     a, b, c, d = (branch(features) for branch in context.branches)
     expected = context.mix(torch.cat([a, a + b, a + b + c, a + b + c + d], dim=1))
     torch.testing.assert_close(context(features), expected)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 9])
+@pytest.mark.parametrize(("kernel", "dilation"), [(1, 1), (5, 1), (7, 1), (3, 2), (3, 8)])
+def test_a_wide_kernel_on_a_small_map_has_the_right_gradient_in_bfloat16(size, kernel, dilation):
+    torch.manual_seed(0)
+    layer = SameSizeConv(128, 128, kernel, dilation).to(memory_format=torch.channels_last)
+    features = torch.randn(14, 128, size, size).contiguous(memory_format=torch.channels_last)
+    plain = torch.nn.functional.conv2d(features, layer.weight, padding="same", dilation=dilation)
+    torch.testing.assert_close(layer(features), plain, atol=1e-4, rtol=0)
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = layer(features)
+    [ours], [expected] = (torch.autograd.grad(y.sum(), layer.weight) for y in (mixed, plain))
+    torch.testing.assert_close(ours, expected, atol=0.02 * expected.abs().max().item(), rtol=0)
 
 
 def test_fusion_gates_both_views_with_one_weight():

@@ -20,12 +20,12 @@ def small_detector() -> FractureDetector:
     torch.manual_seed(0)
     spec = DetectorSpec(
         crop_size=CROP_SIZE,
-        architecture=Architecture("resnet18", 64, True, True, False, True, 0),
+        architecture=Architecture("resnet18", 64, True, True, True, True, 4),
         anchors=Anchors([[(32, 13), (40, 17), (50, 21)]] * 3, [-90, -60, -30, 0, 30, 60]),
         matcher=Matcher(0.45, 0.3),
         loss=AnchorLoss(2, 0.11),
         selector=BoxSelector(200, 0.1, 5),
-        schedule=Schedule(30, STUDIES, "adamw", 1e-3, 0),
+        schedule=Schedule(30, STUDIES, "adamw", 1e-3, 0, clip_norm=1),
         boxes=True,
         rescoring=True,
     )

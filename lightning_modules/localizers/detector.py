@@ -21,8 +21,11 @@ class Detector(nn.Module, ABC):
     """Pictures are uint8 (H, W). Boxes are (N, 4), as x1, y1, x2, y2."""
 
     @abstractmethod
+    def backbone(self) -> nn.Module: ...
+
     def load_backbone(self, weights: Weights) -> None:
         """Take timm's weights, all of them."""
+        self.backbone().load_state_dict(weights, strict=True)
 
     @abstractmethod
     def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]: ...

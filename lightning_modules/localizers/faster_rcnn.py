@@ -1,6 +1,7 @@
 """Detectron2's stock Faster R-CNN."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from detectron2.modeling import build_model
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 from detectron2.utils.file_io import PathManager
-from torch import Tensor
+from torch import Tensor, nn
 
 import d2_configs
 from datamodules.errors import InputError
@@ -17,6 +18,7 @@ from lightning_modules.localizers.detector import Detector
 from lightning_modules.pretrained import Weights
 
 PathManager.set_logging(False)  # iopath's telemetry hook prints a traceback on the first read
+warnings.filterwarnings("ignore", "torch.meshgrid")  # from Detectron2's anchor generator
 
 _TIMM_TO_DETECTRON2 = [
     (r"^(conv1|bn1)", r"stem.\1"),
@@ -49,6 +51,9 @@ class FasterRcnn(Detector):
         merged.MODEL.DEVICE = "cpu"  # Lightning moves it
         self.model = build_model(merged)
 
+    def backbone(self) -> nn.Module:
+        return self.model.backbone.bottom_up
+
     def load_backbone(self, weights: Weights) -> None:
         renamed = {}
         for name, value in weights.items():
@@ -57,7 +62,7 @@ class FasterRcnn(Detector):
             if not name.endswith("num_batches_tracked"):
                 renamed[name] = value
         try:
-            self.model.backbone.bottom_up.load_state_dict(renamed, strict=True)
+            super().load_backbone(renamed)
         except RuntimeError:
             raise InputError(
                 "stage1.backbone is not the ResNet that stage1.d2_config builds. "

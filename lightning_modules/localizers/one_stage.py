@@ -10,7 +10,6 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from lightning_modules.localizers.detector import Detector
 from lightning_modules.networks.backbone import STRIDES, Backbone
 from lightning_modules.networks.pyramid import Pyramid
-from lightning_modules.pretrained import Weights
 
 
 class _Features(nn.Module):
@@ -51,8 +50,8 @@ class OneStage(Detector):
         )
         self.model.transform = _PadOnly()
 
-    def load_backbone(self, weights: Weights) -> None:
-        self.model.backbone.backbone.stages.load_state_dict(weights, strict=True)
+    def backbone(self) -> nn.Module:
+        return self.model.backbone.backbone.stages
 
     def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
         truth = [{"boxes": boxes, "labels": boxes.new_zeros(len(boxes)).long()} for boxes in bones]

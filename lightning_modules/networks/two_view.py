@@ -14,6 +14,8 @@ from lightning_modules.networks.heads import AnchorHeads
 from lightning_modules.networks.layers import PerLevel
 from lightning_modules.networks.pyramid import Pyramid
 
+_NEUTRAL_PEAK = -2  # anchor logits start far below 0, so healthy and fractured maps part lower down
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -33,7 +35,6 @@ class Outputs(NamedTuple):
     anchor_logits: Tensor  # (P, N)
     offsets: Tensor  # (P, N, 5)
     cell_logits: Tensor  # (P, H, W): the best anchor of each cell on the finest level
-    peak_logits: Tensor
 
 
 class TwoViewNetwork(nn.Module):
@@ -72,11 +73,12 @@ class TwoViewNetwork(nn.Module):
 
         finest = (*levels[0].shape[2:], self.anchors_per_cell)
         cell_logits = anchor_logits[:, : math.prod(finest)].unflatten(1, finest).amax(dim=-1)
-        peaks = cell_logits.flatten(1).topk(self.peak_cells or 4).values.mean(dim=1, keepdim=True)
-        evidence = mean_over_views(_by_study(peaks, present), present) + 2
         if self.peak_cells:
-            study_logits = study_logits + torch.cat([-evidence, evidence], 1)
-        return Outputs(study_logits, anchor_logits, offsets, cell_logits, evidence[:, 0])
+            cells = cell_logits.flatten(1)
+            peaks = cells.topk(min(self.peak_cells, cells.shape[1])).values.mean(1, keepdim=True)
+            evidence = mean_over_views(_by_study(peaks, present), present) - _NEUTRAL_PEAK
+            study_logits = study_logits + torch.cat([-evidence, evidence], dim=1)
+        return Outputs(study_logits, anchor_logits, offsets, cell_logits)
 
 
 def _by_study(values: Tensor, present: Tensor) -> Tensor:

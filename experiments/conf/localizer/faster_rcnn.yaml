@@ -2,4 +2,4 @@
 localizer: faster_rcnn
 stage1:
   min_score: 0.3 # below it, no bone is found
-  confident_score: 0.9 # a second bone from this score on means both wrists
+  confident_score: 0.99 # a second bone from this score on means both wrists

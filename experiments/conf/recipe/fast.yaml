@@ -15,17 +15,16 @@ stage1:
   short_side: 640
   bone_pixels: 56
   schedule:
-    steps: ${if_phantom:400,1200}
+    steps: ${if_phantom:400,1600}
     batch_size: 2
     optimizer: adamw
-    learning_rate: 3.0e-4
+    learning_rate: 5.0e-4
     weight_decay: 0.05
     cosine: true
   augmentation:
     vertical_flip: 0.2
-    transpose: 0.15
+    transpose: 0.2
     brightness: 0.1
-    zoom: 0.12
 
 stage2:
   crop:
@@ -33,27 +32,29 @@ stage2:
   architecture:
     backbone: resnet18.tv_in1k
     channels: 64
+    shared_heads: true
+    peak_cells: 4
   anchors:
     angles: null
     fitted_shapes: 3
   matcher:
-    positive_iou: 0.45
-    negative_iou: 0.3
+    positive_iou: 0.35
+    negative_iou: 0.25
     max_angle_gap: 30
   loss:
     focal_gamma: 2
     smooth_l1_beta: 0.11
   balanced: true
   schedule:
-    steps: ${if_phantom:300,600}
+    steps: ${if_phantom:300,500}
     batch_size: 8
     optimizer: adamw
-    learning_rate: 5.0e-4
+    learning_rate: 2.0e-3
     weight_decay: 0.05
     cosine: true
+    backbone_rate: 0.15
+    clip_norm: 1.0
   augmentation:
-    vertical_flip: 0.2
-    transpose: 0.15
     contrast: 0.25
     brightness: 0.12
     zoom: 0.12

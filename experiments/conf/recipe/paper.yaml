@@ -20,6 +20,8 @@ stage1:
     momentum: 0.9
     weight_decay: 1.0e-4
     cosine: false
+    backbone_rate: 1
+    clip_norm: null
   augmentation:
     horizontal_flip: 0.5
     vertical_flip: 0
@@ -72,6 +74,8 @@ stage2:
     momentum: 0.9
     weight_decay: 1.0e-4
     cosine: false
+    backbone_rate: 1
+    clip_norm: null
   augmentation:
     horizontal_flip: 0.5
     vertical_flip: 0
