@@ -19,9 +19,13 @@ class Augmentation:
     contrast: float = 0
     brightness: float = 0
     zoom: float = 0  # natural logarithm of the factor
+    rotation: float = 0  # degrees
 
     def draw_zoom(self, rng: np.random.Generator) -> float:
         return float(np.exp(rng.uniform(-self.zoom, self.zoom)))
+
+    def draw_degrees(self, rng: np.random.Generator) -> float:
+        return rng.uniform(-self.rotation, self.rotation)
 
     def flip_and_shade(
         self, grey: np.ndarray, boxes: np.ndarray, rng: np.random.Generator
@@ -48,6 +52,5 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class CropAugmentation(Augmentation):
-    rotation: float = 0  # degrees
     min_jitter: float = 0  # of the crop's side; stage 1's measured error where that is larger
     view_dropout: float = 0  # the probability that a pair loses one view

@@ -101,7 +101,7 @@ class PairedCropDataModule(pl.LightningDataModule):
     def _jitter(self, region: BoneRegion, rng: np.random.Generator) -> Crop:
         errors = rng.standard_normal(3).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
         zoom = np.exp(errors[2] * self.scale_jitter) * self.augmentation.draw_zoom(rng)
-        degrees = rng.uniform(-self.augmentation.rotation, self.augmentation.rotation)
+        degrees = self.augmentation.draw_degrees(rng)
         return region.crop(errors[:2] * self.shift_jitter, zoom, degrees)
 
     def _label(self, study: LocatedStudy, crops: dict[View, Crop]) -> LabelledPair:

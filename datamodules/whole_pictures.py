@@ -78,6 +78,7 @@ class WholePictureDataModule(pl.LightningDataModule):
         grey, factors = self.prepared[index]
         grey, zoom_factors = _resize(grey, self.augmentation.draw_zoom(rng))
         bone = upright_to_rotated(self.bones[index : index + 1] * factors * zoom_factors)
+        grey, bone = _turn(grey, bone, self.augmentation.draw_degrees(rng))
         grey, bone = self.augmentation.flip_and_shade(grey, bone, rng)
         corners = to_corners(bone)
         upright = np.hstack([corners.min(axis=1), corners.max(axis=1)])
@@ -86,6 +87,17 @@ class WholePictureDataModule(pl.LightningDataModule):
 
 def _labelled_training_pictures(cohort: Cohort) -> pd.DataFrame:
     return cohort.part(Part.TRAIN).dropna(subset=UPRIGHT_COLUMNS)
+
+
+def _turn(grey: np.ndarray, bone: np.ndarray, degrees: float) -> tuple[np.ndarray, np.ndarray]:
+    """Turn about the bone (1, 5). Its new upright box bounds the ellipse inside the old one.
+
+    A box round the turned corners would be up to 41% too large.
+    """
+    matrix = cv2.getRotationMatrix2D(tuple(bone[0, :2] - 0.5), degrees, 1)
+    sides = np.linalg.norm(matrix[:, :2] * bone[0, 2:4], axis=1)
+    turned = cv2.warpAffine(grey, matrix, grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    return turned, np.array([[*bone[0, :2], *sides, 0]])
 
 
 def _resize(pixels: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:

@@ -68,11 +68,14 @@ def test_bone_boxes_follow_the_augmented_picture(phantoms):
     for row in cohort.images.itertuples():
         pixels = cohort.pictures[row.path]
         pixels[:] = 0
-        pixels[round(row.bone_y1) : round(row.bone_y2), round(row.bone_x1) : round(row.bone_x2)] = 9
+        y, x = np.indices(pixels.shape) + 0.5
+        across = (2 * x - row.bone_x1 - row.bone_x2) / (row.bone_x2 - row.bone_x1)
+        down = (2 * y - row.bone_y1 - row.bone_y2) / (row.bone_y2 - row.bone_y1)
+        pixels[np.hypot(across, down) <= 1] = 9
     data = WholePictureDataModule(
         cohort,
         picture_format=PictureFormat(160, 160, None),
-        augmentation=Augmentation(0.5, 0.5, 0.5, zoom=0.2),
+        augmentation=Augmentation(0.5, 0.5, 0.5, zoom=0.2, rotation=45),
         steps=1,
         batch_size=30,
         seed=0,

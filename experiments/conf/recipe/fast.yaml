@@ -15,7 +15,7 @@ stage1:
   short_side: 640
   bone_pixels: 56
   schedule:
-    steps: ${if_phantom:400,1600}
+    steps: ${if_phantom:400,2000}
     batch_size: 2
     optimizer: adamw
     learning_rate: 5.0e-4
@@ -25,6 +25,7 @@ stage1:
     vertical_flip: 0.2
     transpose: 0.2
     brightness: 0.1
+    rotation: 30
 
 stage2:
   crop:

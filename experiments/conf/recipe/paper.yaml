@@ -29,6 +29,7 @@ stage1:
     contrast: 0.2
     brightness: 0
     zoom: 0
+    rotation: 0
 
 stage2:
   views: [AP, LA]
