@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import timm
+from timm.models import load_checkpoint
 from torch import Tensor
 
 from datamodules.errors import InputError
@@ -23,6 +25,8 @@ def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
         raise InputError(f"{stage}.weights={source} is no file, nor {PRETRAINED} or {RANDOM}.")
     overlay = None if source == PRETRAINED else {"file": source}
     try:
+        if overlay is not None:
+            _check_fit(backbone, source)
         return create_stages(backbone, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
     except Exception as error:  # the hub, its HTTP client and the file readers share no base class
         failure = "could not be downloaded" if overlay is None else f"do not load from {source}"
@@ -33,3 +37,12 @@ def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
             f"is online, and pass {stage}.weights=FILE.\n"
             f"To train from random weights instead, pass {stage}.weights={RANDOM}."
         ) from None
+
+
+def _check_fit(backbone: str, file: str) -> None:
+    """timm would silently leave the layers that the file lacks at random weights."""
+    model = timm.create_model(backbone, num_classes=0)
+    classifier = timm.get_pretrained_cfg_value(backbone, "classifier") or ()
+    missing, unexpected = load_checkpoint(model, file, strict=False)
+    if misfits := [*missing, *(name for name in unexpected if not name.startswith(classifier))]:
+        raise ValueError(f"{len(misfits)} tensors are missing or foreign, such as {misfits[0]}")

@@ -105,7 +105,8 @@ def test_a_localizer_is_reused_for_the_same_cohort_fold_and_settings_only(
     for change in ("fold=2", "stage1.seed=1", "stage1.clahe_clip=3", "stage1.schedule.steps=3"):
         assert trains(change), change
     assert trains("stage1.augmentation.contrast=0")
-    for _ in range(2):  # the same file name, with other contents
+    for seed in (1, 2):  # the same file name, with other contents
+        torch.manual_seed(seed)
         save_file(create_stages("resnet18").state_dict(), tmp_path / "weights.safetensors")
         assert trains(f"stage1.weights={tmp_path}/weights.safetensors")
     with edit_table(cohort_dir / "images.csv") as images:
@@ -128,7 +129,7 @@ def test_weights_that_cannot_be_downloaded_stop_the_run_before_training(
 
 def test_a_weights_file_loads_whole_and_runs_no_code(tmp_path):
     weights = create_stages("resnet18").state_dict()
-    torch.save(weights, tmp_path / "good.pth")
+    torch.save({**weights, "fc.bias": torch.zeros(7)}, tmp_path / "good.pth")
     torch.testing.assert_close(
         fetch_weights("resnet18", str(tmp_path / "good.pth"), "stage2"), weights
     )
@@ -139,7 +140,8 @@ def test_a_weights_file_loads_whole_and_runs_no_code(tmp_path):
 
     torch.save({"conv1.weight": weights["conv1.weight"]}, tmp_path / "partial.pth")
     torch.save({**weights, "extra": MakesAFile()}, tmp_path / "code.pth")
-    for name in ("partial.pth", "code.pth", "absent.pth"):
+    torch.save(create_stages("resnet34").state_dict(), tmp_path / "deeper.pth")
+    for name in ("partial.pth", "deeper.pth", "code.pth", "absent.pth"):
         with pytest.raises(InputError, match=name):
             fetch_weights("resnet18", str(tmp_path / name), "stage2")
     assert not (tmp_path / "made").exists()
