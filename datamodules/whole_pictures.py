@@ -19,6 +19,7 @@ from datamodules.sampling import TrainingStream
 
 CLAHE_TILES = 8
 MIN_LONG_SIDE = 128
+_WINDOWS_ON_THE_BONE = 2 / 3  # the others fall anywhere, to show what is no bone
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ def fit_long_side(cohort: Cohort, bone_pixels: int, limit: int) -> int:
 
 
 class WholePictureDataModule(pl.LightningDataModule):
-    """Serves lists of (uint8 picture H×W, bone box 1×4) from the labelled training pictures."""
+    """Serves lists of (uint8 picture H×W, bone boxes N×4) from the labelled training pictures.
+
+    With a `window`, it serves squares of that size from them, of which some hold no bone.
+    """
 
     def __init__(
         self,
@@ -53,6 +57,7 @@ class WholePictureDataModule(pl.LightningDataModule):
         *,
         picture_format: PictureFormat,
         augmentation: Augmentation,
+        window: int | None,
         steps: int,
         batch_size: int,
         seed: int,
@@ -60,6 +65,7 @@ class WholePictureDataModule(pl.LightningDataModule):
     ) -> None:
         super().__init__()
         self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
+        self.window = window
         labelled = _labelled_training_pictures(cohort)
         self.bones = labelled[UPRIGHT_COLUMNS].to_numpy()
         self.prepared = map_in_threads(
@@ -82,6 +88,8 @@ class WholePictureDataModule(pl.LightningDataModule):
         grey, bone = self.augmentation.flip_and_shade(grey, bone, rng)
         corners = to_corners(bone)
         upright = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+        if self.window is not None:
+            grey, upright = _cut_window(grey, upright, self.window, rng)
         return torch.from_numpy(grey), torch.from_numpy(upright).float()
 
 
@@ -98,6 +106,21 @@ def _turn(grey: np.ndarray, bone: np.ndarray, degrees: float) -> tuple[np.ndarra
     sides = np.linalg.norm(matrix[:, :2] * bone[0, 2:4], axis=1)
     turned = cv2.warpAffine(grey, matrix, grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
     return turned, np.array([[*bone[0, :2], *sides, 0]])
+
+
+def _cut_window(
+    grey: np.ndarray, bone: np.ndarray, size: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random square, and the upright bone (1, 4) if its centre lies in it."""
+    last = np.maximum(np.array(grey.shape[::-1]) - size, 0)
+    bounds = np.array([[0, 0], last])
+    if rng.random() < _WINDOWS_ON_THE_BONE:
+        bounds = np.sort(np.clip([bone[0, 2:] - size, bone[0, :2]], 0, last), axis=0)
+    x, y = rng.uniform(*bounds).round().astype(int)
+    bone = bone - [x, y, x, y]
+    centre = (bone[:, :2] + bone[:, 2:]) / 2
+    inside = ((centre >= 0) & (centre <= size)).all(axis=1)
+    return np.ascontiguousarray(grey[y : y + size, x : x + size]), bone[inside]
 
 
 def _resize(pixels: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:

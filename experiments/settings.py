@@ -42,6 +42,7 @@ class Stage1Settings:
     long_side: Side
     short_side: Side
     bone_pixels: PositiveInt | None
+    window: Side | None
     clahe_clip: PositiveFloat | None
     min_score: Share
     confident_score: Share

@@ -44,6 +44,7 @@ def obtain_localizer(settings: RunSettings, cohort: Cohort) -> BoneLocalizer | N
                 cohort,
                 picture_format=spec.picture_format,
                 augmentation=stage1.augmentation,
+                window=stage1.window,
                 steps=stage1.schedule.steps,
                 batch_size=stage1.schedule.batch_size,
                 seed=stage1.seed,
@@ -94,6 +95,7 @@ def _key(
         settings.trainer.precision,
         asdict(spec),
         asdict(stage1.augmentation),
+        stage1.window,
         stage1.seed,
         hashlib.sha256(save(weights or {})).hexdigest(),
     ]

@@ -32,7 +32,7 @@ def took_a_step(module, loss, weight):
 
 def test_the_papers_settings_are_the_published_ones():
     one, two = PAPER.stage1, PAPER.stage2
-    assert (one.long_side, one.short_side, one.bone_pixels) == (1400, 1200, None)
+    assert (one.long_side, one.short_side, one.bone_pixels, one.window) == (1400, 1200, None, None)
     assert (two.crop.size, two.crop.follow_bones) == (256, False)
     assert one.clahe_clip
     assert two.crop.clahe_clip

@@ -63,7 +63,8 @@ def test_only_confident_bones_apart_count_as_several(phantoms, monkeypatch, cand
     np.testing.assert_allclose(bones[:, 0], 2 * np.array(lefts), atol=1e-4)
 
 
-def test_bone_boxes_follow_the_augmented_picture(phantoms):
+@pytest.mark.parametrize("window", [None, 64])
+def test_bone_boxes_follow_the_augmented_picture(phantoms, window):
     cohort = load_cohort(phantoms, 3)
     for row in cohort.images.itertuples():
         pixels = cohort.pictures[row.path]
@@ -76,14 +77,24 @@ def test_bone_boxes_follow_the_augmented_picture(phantoms):
         cohort,
         picture_format=PictureFormat(160, 160, None),
         augmentation=Augmentation(0.5, 0.5, 0.5, zoom=0.2, rotation=45),
+        window=window,
         steps=1,
-        batch_size=30,
+        batch_size=60,
         seed=0,
     )
-    for picture, [box] in next(iter(data.train_dataloader())):
+    whole, absent = 0, 0
+    for picture, boxes in next(iter(data.train_dataloader())):
+        assert window is None or picture.shape == (window, window)
         rows, columns = np.nonzero(picture.numpy() > 127)
-        bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-        np.testing.assert_allclose(box, bright, atol=1.1)
+        if len(boxes) == 0:
+            absent += 1
+            assert len(rows) == 0 or {*rows, *columns} & {0, window - 1}
+        elif window is None or 0 <= boxes.min() <= boxes.max() <= window:
+            whole += 1
+            bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+            np.testing.assert_allclose(boxes, [bright], atol=1.1)
+    assert whole >= 30
+    assert bool(absent) == bool(window)
 
 
 def test_a_localizer_is_reused_for_the_same_cohort_fold_and_settings_only(
@@ -105,6 +116,7 @@ def test_a_localizer_is_reused_for_the_same_cohort_fold_and_settings_only(
     for change in ("fold=2", "stage1.seed=1", "stage1.clahe_clip=3", "stage1.schedule.steps=3"):
         assert trains(change), change
     assert trains("stage1.augmentation.contrast=0")
+    assert trains("stage1.window=96")
     for seed in (1, 2):  # the same file name, with other contents
         torch.manual_seed(seed)
         save_file(create_stages("resnet18").state_dict(), tmp_path / "weights.safetensors")

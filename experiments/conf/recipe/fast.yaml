@@ -14,11 +14,12 @@ stage1:
   long_side: 640
   short_side: 640
   bone_pixels: 56
+  window: 192
   schedule:
-    steps: ${if_phantom:400,2000}
-    batch_size: 2
+    steps: ${if_phantom:350,1300}
+    batch_size: 4
     optimizer: adamw
-    learning_rate: 5.0e-4
+    learning_rate: 7.0e-4
     weight_decay: 0.05
     cosine: true
   augmentation:

@@ -10,6 +10,7 @@ stage1:
   long_side: 1400
   short_side: 1200
   bone_pixels: null # if set, pictures shrink until the median bone has this size
+  window: null # if set, training takes squares of this size from the scaled pictures
   clahe_clip: 2.0 # null switches CLAHE off
   seed: 0
   schedule:
