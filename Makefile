@@ -15,7 +15,7 @@ demo: install
 	set -x; $(BIN)/python -m experiments.run fold=3 localizer=$$localizer
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # Installs nothing: it needs only torch, pytorch-lightning, timm, numba and numba-cuda.
 test-gpu: GPU_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from datamodules.boxes import ROTATED_COLUMNS, canonical
-from datamodules.cohort_checks import bone_faults, copy_faults, fracture_faults, study_faults
+from datamodules.cohort_checks import bone_faults, fracture_faults, study_faults
 from datamodules.cohort_tables import IMAGES, read_fractures, read_images
 from datamodules.errors import CohortError, InputError
 from datamodules.folds import Part, assign_folds, assign_parts, split_faults
 from datamodules.picture_store import PictureStore, map_in_threads
+from datamodules.radiograph import fingerprint
 
 SYNTHETIC_COLUMN = "synthetic"
 
@@ -23,10 +24,11 @@ class Cohort:
 
     images: pd.DataFrame
     fractures: pd.DataFrame
-    parts: pd.Series  # a Part for each row of `images`
+    parts: pd.Series  # a Part for each row of `images`; missing for a copy of a test patient
     sizes: pd.DataFrame  # width and height, by path
     pictures: PictureStore
     content_hash: str
+    unlabelled: int  # studies that were left out, because `fractured` is empty
 
     @property
     def synthetic(self) -> bool:
@@ -51,15 +53,18 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     except InputError as error:
         raise CohortError(root, [str(error)]) from None
     fractures = read_fractures(root, faults)
+    images, unlabelled = _labelled_studies(images, fractures)
+    if images.empty:
+        raise CohortError(root, [*faults, f"{IMAGES}: no study has a label. Fill in fractured."])
     pictures = PictureStore(root)
     files = _inspect_pictures(images, pictures, faults)
+    fingerprints = files.fingerprint.to_dict()
     sizes = files[["width", "height"]].astype(float)
 
     faults += study_faults(images)
-    faults += copy_faults(images, files.sha256)
     faults += bone_faults(images, sizes)
     faults += fracture_faults(fractures, images, sizes)
-    faults += split_faults(images, fold)
+    faults += split_faults(images, fold, fingerprints)
     if faults:
         raise CohortError(root, faults)
 
@@ -68,20 +73,29 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     fractures[ROTATED_COLUMNS] = canonical(fractures[ROTATED_COLUMNS].to_numpy())
     fractures = fractures.drop_duplicates().sort_values(list(fractures), ignore_index=True)
     content_hash = _hash_tables(images.join(files.sha256, on="path"), fractures)
-    return Cohort(images, fractures, assign_parts(images, fold), sizes, pictures, content_hash)
+    parts = assign_parts(images, fold, fingerprints)
+    return Cohort(images, fractures, parts, sizes, pictures, content_hash, unlabelled)
+
+
+def _labelled_studies(images: pd.DataFrame, fractures: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The studies with a label or a box, and the number of the others."""
+    labelled = images.fractured.notna() | images.path.isin(fractures.path)
+    kept = images.study.isin(images.study[labelled])
+    return images[kept], images.study[~kept].nunique()
 
 
 def _inspect_pictures(
     images: pd.DataFrame, pictures: PictureStore, faults: list[str]
 ) -> pd.DataFrame:
-    """The height, width and file hash of each readable picture, by path."""
+    """The size, fingerprint and file hash of each readable picture, by path."""
 
     def inspect(path: str) -> tuple | InputError:
         try:
-            shape = pictures[path].shape
+            pixels = pictures[path]
         except InputError as error:
             return error
-        return (*shape, hashlib.sha256((pictures.root / path).read_bytes()).hexdigest())
+        file_hash = hashlib.sha256((pictures.root / path).read_bytes()).hexdigest()
+        return (*pixels.shape, fingerprint(pixels), file_hash)
 
     paths = images.path.dropna().drop_duplicates()
     outcomes = map_in_threads(inspect, list(paths), "Reading pictures")
@@ -92,7 +106,9 @@ def _inspect_pictures(
         else:
             readable[path] = outcome
     index = pd.Index(list(readable), dtype=object)
-    return pd.DataFrame(list(readable.values()), index, ["height", "width", "sha256"])
+    return pd.DataFrame(
+        list(readable.values()), index, ["height", "width", "fingerprint", "sha256"]
+    )
 
 
 def _hash_tables(*tables: pd.DataFrame) -> str:

@@ -19,18 +19,13 @@ def study_faults(images: pd.DataFrame) -> Iterator[str]:
     for column in ("patient", "fractured"):
         for study, rows in _groups_that_disagree(images, "study", column):
             yield f"{_at(rows)}: the rows of study {study} differ in {column}. Make them agree."
+    for study, rows in images[images.fractured.isna()].groupby("study"):
+        yield f"{_at(rows)}: study {study} has a label or a box. Give all its rows fractured."
     for patient, rows in _groups_that_disagree(images, "patient", "fold"):
         folds = " and ".join(f"{fold:.0f}" for fold in sorted(rows.fold.dropna().unique()))
         yield f"{_at(rows)}: patient {patient} is in folds {folds}. Keep a patient in one fold."
     if images.fold.notna().any() and images.fold.isna().any():
         yield f"{_at(images[images.fold.isna()])}: no fold. Give every row a fold, or none."
-
-
-def copy_faults(images: pd.DataFrame, file_hashes: pd.Series) -> Iterator[str]:
-    """One picture under two patients could sit in two folds."""
-    hashed = images.drop_duplicates("path").assign(file_hash=images.path.map(file_hashes))
-    for _, rows in _groups_that_disagree(hashed, "file_hash", "patient"):
-        yield f"{_at(rows)}: the same picture stands under several patients. Keep it under one."
 
 
 def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
@@ -41,7 +36,7 @@ def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
             yield f"{IMAGES} row {row}: the bone box is incomplete. Give four numbers, or none."
         elif x2 <= x1 or y2 <= y1:
             yield f"{IMAGES} row {row}: the bone box is empty. It needs x1 < x2 and y1 < y2."
-        elif _is_outside((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, width, height):
+        elif is_outside((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, width, height):
             yield f"{IMAGES} row {row}: the bone box {_outside(path, width, height)}"
 
 
@@ -58,11 +53,11 @@ def fracture_faults(
             yield f"{where}: {path} has a box, but fractured is 0. Correct one of the two."
         if w <= 0 or h <= 0:
             yield f"{where}: the box is empty. It needs w > 0 and h > 0."
-        elif _is_outside(cx, cy, min(w, h), min(w, h), width, height):
+        elif is_outside(cx, cy, min(w, h), min(w, h), width, height):
             yield f"{where}: the box {_outside(path, width, height)}"
 
 
-def _is_outside(cx: float, cy: float, w: float, h: float, width: float, height: float) -> bool:
+def is_outside(cx: float, cy: float, w: float, h: float, width: float, height: float) -> bool:
     """A box may overhang, as a wrist at the edge does. False where the size is unknown (NaN)."""
     return cx < 0 or cy < 0 or cx > width or cy > height or w > width or h > height
 

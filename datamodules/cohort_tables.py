@@ -1,16 +1,22 @@
-"""The cells of images.csv and fractures.csv, from text to values."""
+"""The columns of images.csv and fractures.csv."""
 
-import math
-import posixpath
-import re
-from collections.abc import Callable, Mapping
+import unicodedata
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
+from datamodules.cells import (
+    Parser,
+    filled,
+    number,
+    one_of,
+    or_blank,
+    parse_cells,
+    posix_path,
+    whole_number,
+)
 from datamodules.errors import InputError
 from datamodules.sheets import read_sheet
 
@@ -22,41 +28,48 @@ class View(StrEnum):
     LA = "LA"
 
 
-_VIEWS = {"ap": "AP", "pa": "AP", "frontal": "AP", "la": "LA", "lat": "LA", "lateral": "LA"}
-_SIDES = {"": "", "l": "L", "left": "L", "r": "R", "right": "R"}
+VIEWS = {"ap": "AP", "pa": "AP", "frontal": "AP", "la": "LA", "lat": "LA", "lateral": "LA"}
+SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true"], 1),
     **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false"], 0),
+    "": None,
 }
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-Parser = Callable[[str], Any]
+# Columns whose cells may be empty. "None" under `fractured` could mean healthy, so it is a fault.
+FACT_PARSERS: dict[str, Parser] = {
+    "fractured": one_of(_FLAGS, "1 or 0, or nothing if it is not known"),
+    **dict.fromkeys(UPRIGHT_COLUMNS, or_blank(number)),
+    "fold": or_blank(whole_number),
+    "side": one_of({**SIDES, "": ""}, "L or R"),
+}
 
 
 def read_images(root: Path, faults: list[str]) -> pd.DataFrame:
     """A row per radiograph. A cell that does not parse is missing, and adds to `faults`."""
+    if not (root / IMAGES).is_file():
+        raise InputError(
+            f"There is no {IMAGES}. data= must name the folder that holds {IMAGES}: "
+            "python -m experiments.prepare makes one."
+        )
     required: dict[str, Parser] = {
-        "study": _name,
-        "patient": _name,
-        "view": _one_of(_VIEWS, "AP or LA"),
-        "path": _path,
-        "fractured": _one_of(_FLAGS, "1 or 0"),
+        "study": filled,
+        "patient": filled,
+        "view": one_of(VIEWS, "AP or LA"),
+        "path": _picture_path(root),
     }
-    optional: dict[str, Parser] = {
-        **dict.fromkeys(UPRIGHT_COLUMNS, _or_blank(_number)),
-        "fold": _or_blank(_fold),
-        "side": _one_of(_SIDES, "L or R"),
-    }
-    images = _read_table(root / IMAGES, required, optional, faults)
+    sheet = read_sheet(root / IMAGES, [*required, "fractured"])
+    images = parse_cells(sheet, IMAGES, required | FACT_PARSERS, faults)
     return images.astype(dict.fromkeys([*UPRIGHT_COLUMNS, "fold", "fractured"], float))
 
 
 def read_fractures(root: Path, faults: list[str]) -> pd.DataFrame:
     """A row per box. A cohort with study labels alone may leave the file out."""
-    required: dict[str, Parser] = {"path": _path, **dict.fromkeys(ROTATED_COLUMNS, _number)}
+    required = {"path": _picture_path(root), **dict.fromkeys(ROTATED_COLUMNS, number)}
     fractures = pd.DataFrame(columns=list(required))
     if (root / FRACTURES).exists():
         try:
-            fractures = _read_table(root / FRACTURES, required, {}, faults)[list(required)]
+            sheet = read_sheet(root / FRACTURES, list(required))
+            fractures = parse_cells(sheet, FRACTURES, required, faults)[list(required)]
         except InputError as error:
             faults.append(str(error))
     elif others := [path.name for path in root.iterdir() if path.name.lower() == FRACTURES]:
@@ -69,61 +82,14 @@ def subgroup_columns(images: pd.DataFrame) -> list[str]:
     return [column for column in images if column not in fixed]
 
 
-def _read_table(
-    path: Path, required: Mapping[str, Parser], optional: Mapping[str, Parser], faults: list[str]
-) -> pd.DataFrame:
-    table = read_sheet(path, list(required))
-    table = table.assign(**{column: "" for column in optional if column not in table})
-    for column, parse in {**required, **optional}.items():
-        values = []
-        for row, cell in table[column].items():
-            try:
-                values.append(parse(cell))
-            except ValueError as error:
-                values.append(None)
-                found = repr(cell) if cell else "empty"
-                faults.append(f"{path.name} row {row}: {column} is {found}. {error}.")
-        table[column] = pd.Series(values, index=table.index, dtype=object)
-    return table
+def _picture_path(root: Path) -> Parser:
+    """macOS and Windows spell an accent with different code points, and Linux tells them apart."""
 
-
-def _name(cell: str) -> str:
-    if not cell:
-        raise ValueError("Fill it in")
-    return cell
-
-
-def _path(cell: str) -> str:
-    return posixpath.normpath(_name(cell).replace("\\", "/"))
-
-
-def _number(cell: str) -> float:
-    if re.fullmatch(r"[1-9],\d{3}", cell):
-        raise ValueError("Its comma could mark thousands or decimals: write it with a point")
-    try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError("Write a number")
-    return number
-
-
-def _fold(cell: str) -> float:
-    number = _number(cell)
-    if number < 0 or not number.is_integer():
-        raise ValueError("Write a whole number, 0 or more")
-    return number
-
-
-def _or_blank(parse: Parser) -> Parser:
-    return lambda cell: None if cell.lower() in _BLANKS else parse(cell)
-
-
-def _one_of(spellings: Mapping[str, Any], expected: str) -> Parser:
-    def parse(cell: str) -> Any:
-        if cell.lower() not in spellings:
-            raise ValueError(f"Write {expected}")
-        return spellings[cell.lower()]
+    def parse(cell: str) -> str:
+        path = posix_path(cell)
+        if path.isascii():
+            return path
+        forms = [path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+        return next((form for form in forms if (root / form).exists()), path)
 
     return parse

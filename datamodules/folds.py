@@ -5,7 +5,7 @@ version, which would move patients between folds at an upgrade.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
 import numpy as np
@@ -29,26 +29,33 @@ def assign_folds(images: pd.DataFrame) -> pd.Series:
     return images.fold if images.fold.notna().any() else _deal(images, FOLD_COUNT, salt="folds")
 
 
-def assign_parts(images: pd.DataFrame, fold: int) -> pd.Series:
-    """Each row's part when `fold` is held out. The held-out rows' labels play no role."""
-    others = images[assign_folds(images) != fold]
+def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> pd.Series:
+    """Each row's part when `fold` is held out. The held-out rows' labels play no role.
+
+    A patient with a copy of a held-out picture, by each path's fingerprint, is in no part.
+    """
+    held_out, pictures = assign_folds(images) == fold, images.path.map(fingerprints)
+    copies = pictures.isin(pictures[held_out].dropna())
+    others = images[~held_out]
     # The last pile fills last, so a class with few patients stays in training.
     validating = _deal(others, VALIDATION_PARTS, salt=f"validation {fold}") == VALIDATION_PARTS - 1
     parts = validating.map({True: Part.VALIDATION.value, False: Part.TRAIN.value}).astype(object)
+    parts = parts.mask(others.patient.isin(images.patient[copies]))
     return parts.reindex(images.index, fill_value=Part.TEST.value)
 
 
-def split_faults(images: pd.DataFrame, fold: int) -> Iterator[str]:
+def split_faults(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> Iterator[str]:
     images = images.dropna(subset=["study", "patient", "fractured"])
     folds = sorted(assign_folds(images).dropna().astype(int).unique())
     if fold not in folds:
         yield f"{IMAGES}: fold {fold} does not exist. Choose from {', '.join(map(str, folds))}."
-    training = images[assign_parts(images, fold) == Part.TRAIN]
+    training = images[assign_parts(images, fold, fingerprints) == Part.TRAIN]
     for label, name in enumerate(["healthy", "fractured"]):
         if label not in set(training.fractured):
             yield (
                 f"{IMAGES}: the training set of fold {fold} has no {name} study. "
-                "Training needs both classes: add studies, or change the folds."
+                "Training needs both classes: add studies, or change the folds. "
+                "Patients with a copy of a test picture do not count."
             )
     if training[UPRIGHT_COLUMNS].dropna().empty:
         yield f"{IMAGES}: the training set of fold {fold} has no bone box. Label some pictures."

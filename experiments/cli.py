@@ -13,7 +13,11 @@ from omegaconf import OmegaConf
 
 from datamodules.errors import InputError
 
-_PATH_KEYS = {"data", "out", "runs", "stage1.weights", "stage2.weights", "stage1.d2_config"}
+_TEXT_KEYS = {
+    *("data", "out", "runs", "images", "labels", "sheet"),
+    *("stage1.weights", "stage2.weights", "stage1.d2_config"),
+    *("bone_classes", "fracture_classes", "ignore_classes"),
+}
 _NAMED_BY_VALUE = {"recipe", "localizer"}
 
 OmegaConf.register_new_resolver(
@@ -35,11 +39,11 @@ def quote_paths(arguments: list[str]) -> list[str]:
         key, equals, value = argument.partition("=")
         if (
             equals
-            and key.lstrip("+") in _PATH_KEYS
+            and key.lstrip("+") in _TEXT_KEYS
             and not re.fullmatch(r"null|(['\"]).*\1", value)
         ):
             if not value:
-                raise InputError(f"{key}= is empty. Give a path, or leave the setting out.")
+                raise InputError(f"{key}= is empty. Give a value, or leave the setting out.")
             # Shells leave the ~ in key=~/folder alone.
             path = str(Path(value).expanduser()) if value.startswith("~/") else value
             literal = QuotedString(path.replace("${", r"\${"), Quote.single)

@@ -10,12 +10,14 @@ import pandas as pd
 from datamodules.atomic import claim, staged
 from datamodules.bones import labelled_bones
 from datamodules.boxes import UPRIGHT_COLUMNS
+from datamodules.coco_export import write_coco
 from datamodules.cohort import Cohort, load_cohort
 from datamodules.errors import InputError
 from datamodules.folds import Part
 from datamodules.phantom import write_phantom_cohort
 from experiments.reporting.page import write_fold_page
 from experiments.results import (
+    COCO,
     DETAILS,
     METRICS,
     REPORT,
@@ -49,6 +51,7 @@ def run_fold(settings: RunSettings, config: dict[str, Any]) -> FoldResult:
         with staged(folder) as scratch:
             result = _train_and_test(settings, config, cohort, scratch)
             write_result(result, scratch)
+            write_coco(result.test.decided(result.thresholds).boxes, cohort, scratch / COCO)
             write_fold_page(result, cohort.pictures, scratch / REPORT)
     return result
 
@@ -62,6 +65,10 @@ def _load(settings: RunSettings) -> Cohort:
     cohort = load_cohort(root, settings.fold)
     counts = ", ".join(f"{cohort.part(part).study.nunique()} {part}" for part in Part)
     print(f"Fold {settings.fold}, recipe={settings.recipe}; studies: {counts}")
+    if copies := ", ".join(cohort.images.patient[cohort.parts.isna()].unique()):
+        print(f"Patients left out, because they have a copy of a test picture: {copies}")
+    if cohort.unlabelled:
+        print(f"Studies left out, because fractured is empty: {cohort.unlabelled}")
     return cohort
 
 

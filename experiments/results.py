@@ -1,6 +1,5 @@
 """A fold's result folder: what is in it, and how it is written and read."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,13 @@ from omegaconf import OmegaConf
 
 from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.errors import InputError
+from datamodules.sheets import write_sheet
 from datamodules.versioned import read_versioned_json, write_versioned_json
 from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 
 FORMAT_VERSION = 1
 CONFIG, METRICS, REPORT, DETAILS = "config.yaml", "metrics.json", "report.html", "details"
+COCO = "boxes.coco.json"
 # Where and how a run happens, as against what it computes. The cohort counts by its hash.
 _INCIDENTAL = (
     "data",
@@ -34,7 +35,6 @@ _NUMBERS = {
     "fractured",
     "fold",
 }
-_NEEDS_QUOTE = r"^(?=[=+\-@\t\r'])"
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def write_result(result: FoldResult, folder: Path) -> None:
     }
     (folder / DETAILS).mkdir(exist_ok=True)
     for name, table in tables.items():
-        _write_table(table, folder / name)
+        write_sheet(table, folder / name)
 
 
 def read_result(folder: Path) -> FoldResult:
@@ -114,13 +114,6 @@ def differences(result: FoldResult, config: dict[str, Any], cohort_hash: str) ->
 def _as_literal(config: dict[str, Any]) -> dict[str, Any]:
     """A path with ${ in it must not turn into an interpolation."""
     return {k: v.replace("${", r"\${") if isinstance(v, str) else v for k, v in config.items()}
-
-
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    texts = {c: table[c].replace(_NEEDS_QUOTE, "'", regex=True) for c in table if c not in _NUMBERS}
-    header = [re.sub(_NEEDS_QUOTE, "'", column) for column in table]
-    table.assign(**texts).to_csv(path, index=False, header=header)
 
 
 def _read_table(path: Path) -> pd.DataFrame:

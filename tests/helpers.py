@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 
 from experiments.cli import quote_paths
 from experiments.fold import run_fold
+from experiments.prepare import prepare
 from experiments.settings import parse_settings
 
 REPOSITORY = Path(__file__).parents[1]
@@ -47,15 +48,23 @@ def quick_run(data, out, *overrides, localizer="annotated"):
     return run_fold(*configure(*quick_overrides(data, out, localizer), *overrides))
 
 
+def prepared(images, out, *overrides):
+    """Run `experiments.prepare`, and return its images.csv."""
+    with initialize_config_module("experiments.conf", version_base="1.3"):
+        prepare(compose("prepare", quote_paths([f"images={images}", f"out={out}", *overrides])))
+    return read_text_table(out / "images.csv")
+
+
 def read_text_table(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
 @contextmanager
 def edit_table(path):
+    """A row that is set to None is dropped."""
     table = read_text_table(path)
     yield table
-    table.to_csv(path, index=False)
+    table.dropna(how="all").to_csv(path, index=False)
 
 
 def python(*arguments, cwd, path=REPOSITORY):

@@ -1,5 +1,4 @@
-import shutil
-
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,9 +63,12 @@ def test_a_training_set_without_bone_boxes_is_refused(cohort_dir):
     assert "has no bone box" in faults_of(cohort_dir)
 
 
-def test_one_picture_under_two_patients_is_refused(cohort_dir):
-    shutil.copy(cohort_dir / "images/phantom0001-AP.png", cohort_dir / "images/phantom0003-AP.png")
-    assert "rows 4, 8: the same picture" in faults_of(cohort_dir)
+def test_a_patient_with_a_copy_of_a_test_picture_is_left_out(cohort_dir):
+    original = cv2.imread(cohort_dir / "images/phantom0003-AP.png")
+    cv2.imwrite(cohort_dir / "images/phantom0001-LA.png", original)  # the same pixels, in colour
+    for fold, left_out in [(3, ["phantom0001"] * 2), (1, ["phantom0003"] * 2), (0, [])]:
+        cohort = load_cohort(cohort_dir, fold)
+        assert list(cohort.images.study[cohort.parts.isna()]) == left_out
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,20 @@ def test_tables_as_people_save_them_give_the_same_cohort(phantoms, cohort_dir, s
     pd.testing.assert_frame_equal(untidy.images, clean.images, check_like=True)
     pd.testing.assert_frame_equal(untidy.fractures, clean.fractures)
     assert untidy.content_hash == clean.content_hash
+
+
+def test_an_accent_is_found_however_it_is_spelt(cohort_dir):
+    with edit_table(cohort_dir / "images.csv") as images:
+        (cohort_dir / images.path[2]).rename(cohort_dir / "e\u0301.png")
+        images.loc[2, "path"] = "\u00e9.png"
+    assert len(load_cohort(cohort_dir, 3).images) == 60
+
+
+def test_a_study_is_unlabelled_only_without_any_label_or_box(cohort_dir):
+    with edit_table(cohort_dir / "images.csv") as images:
+        images.loc[[0, 1, 2, 6, 7], "fractured"] = ""
+    faults = faults_of(cohort_dir)
+    assert all(text in faults for text in ["2 faults", "rows 2, 3: study", "row 4: study"])
 
 
 def test_names_stay_text(cohort_dir):

@@ -67,9 +67,10 @@ def test_the_wheel_holds_every_file_and_runs_with_no_data(tmp_path):
     ("module", "absent"),
     [
         (
-            "experiments.bench, tests.test_gpu",
+            "experiments.bench, experiments.benchmarks.rotated, tests.test_gpu",
             ["detectron2", "hydra", "datamodules", "cv2", "pytest"],
         ),
+        ("experiments.prepare", ["torch", "numba", "sklearn"]),
         ("experiments.fold, lightning_modules.localizers.one_stage", ["detectron2"]),
     ],
 )

@@ -53,7 +53,7 @@ def test_view_dropout_leaves_one_view(phantoms):
 
 def test_a_fractured_picture_without_a_box_does_not_train_the_anchors(cohort_dir):
     with edit_table(cohort_dir / "fractures.csv") as fractures:
-        fractures.drop(fractures.index[fractures.path.str.contains("LA")], inplace=True)
+        fractures.loc[fractures.path.str.contains("LA")] = None
     data = data_module(load_cohort(cohort_dir, 3))
     boxed, fractured = all_of(data, "boxed"), all_of(data, "fractured") == 1
     assert boxed[~fractured].all()

@@ -1,4 +1,5 @@
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -27,6 +28,13 @@ def test_one_exposure_reads_alike_in_each_encoding(tmp_path, name, pixels):
     picture = read_radiograph(path)
     assert picture.dtype == np.float32
     np.testing.assert_allclose(picture, RAMP, atol=0.003)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_tiff_with_white_as_zero_reads_with_the_bone_bright(tmp_path, dtype):
+    pixels = ((1 - RAMP) * np.iinfo(dtype).max).round().astype(dtype)
+    (tmp_path / "a.tif").write_bytes(imagecodecs.tiff_encode(pixels, photometric="miniswhite"))
+    np.testing.assert_allclose(read_radiograph(tmp_path / "a.tif"), RAMP, atol=0.003)
 
 
 def test_exif_rotation_is_applied_as_viewers_do(tmp_path):

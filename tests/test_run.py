@@ -72,7 +72,7 @@ def test_the_test_folds_labels_change_no_prediction(phantoms, cohort_dir, tmp_pa
         images.loc[held_out, "fractured"] = images.fractured.map({"0": "1", "1": "0"})
         images.loc[held_out, UPRIGHT_COLUMNS] = "5", "5", "150", "150"
     with edit_table(cohort_dir / "fractures.csv") as fractures:
-        fractures.drop(fractures.index[fractures.path.isin(images.path[held_out])], inplace=True)
+        fractures.loc[fractures.path.isin(images.path[held_out])] = None
         for path in images.path[held_out & (images.fractured == "1")]:
             fractures.loc[fractures.index.max() + 1] = path, "70", "70", "90", "5", "45"
     first = quick_run(phantoms, tmp_path / "first", localizer=localizer)
@@ -132,7 +132,7 @@ def test_a_cohort_labelled_in_part_runs_and_names_stay_text(cohort_dir, tmp_path
         images.loc[[16, 17], "study"] = "<b>x</b>"
         images.loc[[26, 27], "study"] = "00123"
         images.loc[[0, 16, 17, 26], UPRIGHT_COLUMNS] = ""
-        images.drop([3, 7], inplace=True)
+        images.loc[[3, 7]] = None
     result = quick_run(cohort_dir, tmp_path / "out")
     folder = tmp_path / "out/fold3"
     table = read_text_table(folder / "predictions.csv").set_index("study")

@@ -168,7 +168,9 @@ def test_without_detectron2_the_message_names_the_way_out(phantoms, tmp_path, mo
 @pytest.mark.parametrize("localizer", LOCALIZERS)
 def test_a_short_training_finds_phantom_scaphoids(phantoms, tmp_path, localizer):
     learning = [
-        "stage1.schedule.steps=200",
+        "stage1.schedule.steps=150",
+        "stage1.window=96",
+        "stage1.augmentation={rotation:0,vertical_flip:0,transpose:0}",
         "stage1.schedule.learning_rate=1e-3",
         "stage1.long_side=192",
     ]

@@ -32,6 +32,10 @@ class Case(NamedTuple):
     agree: Callable[[Any, Any], bool]
 
 
+def devices() -> list[str]:
+    return ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
+
 def report(device: str, largest: int) -> bool:
     """Print a table. Return whether all answers agreed."""
     has_peer = _peer_runs_on(device)

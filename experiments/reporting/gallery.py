@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, to_corners, upright_to_rotated
+from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
 from datamodules.contrast import equalize
 from datamodules.picture_store import PictureStore, map_in_threads
+from experiments.reporting.templates import outlines
 from lightning_modules.evaluation.tables import BoxKind, Predictions, Truth
 
 PANEL_PIXELS = 256
@@ -62,13 +63,8 @@ def _picture(
     for bone in [*found_bones, *true_bones][:1]:
         reach = CLOSE_UP_SIDES * bone[2:4].max() / 2
         panels.append(_panel(pixels, bone[:2] - reach, bone[:2] + reach))
-    outlines = [
-        (style, " ".join(f"{x:.1f},{y:.1f}" for x, y in corners))
-        for style, of_style in boxes.items()
-        for corners in to_corners(of_style)
-    ]
     scores = list(found_fractures.score)
-    return {"view": row.view, "panels": panels, "outlines": outlines, "scores": scores}
+    return {"view": row.view, "panels": panels, "outlines": outlines(boxes), "scores": scores}
 
 
 def _panel(pixels: np.ndarray, low: np.ndarray, high: np.ndarray) -> Panel:

@@ -1,14 +1,13 @@
-"""Self-contained HTML pages: no script, and no request to anywhere."""
+"""The page of a fold, or of pooled folds."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from datamodules.picture_store import PictureStore
 from experiments.reporting.gallery import study_cards
 from experiments.reporting.summary import caveats, metric_tables
+from experiments.reporting.templates import render
 from experiments.results import FoldResult
 
 
@@ -24,10 +23,9 @@ def write_page(
     path: Path,
     studies: Sequence[dict[str, Any]] = (),
 ) -> None:
-    templates = Environment(
-        loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("page.html.jinja").render(
+    render(
+        "page.html.jinja",
+        path,
         title=title,
         metrics=metrics,
         config=config,
@@ -35,4 +33,3 @@ def write_page(
         caveats=caveats(metrics, config["localizer"]),
         studies=studies,
     )
-    path.write_text(page, encoding="utf-8")

@@ -1,0 +1,72 @@
+"""From a sheet's text cells to values. A parser's ValueError says what to write instead."""
+
+import math
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+Parser = Callable[[str], Any]
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+
+
+def parse_cells(
+    sheet: pd.DataFrame, name: str, parsers: Mapping[str, Parser], faults: list[str]
+) -> pd.DataFrame:
+    """An absent column counts as empty. A cell that does not parse is None, and adds a fault."""
+    table = sheet.assign(**{column: "" for column in parsers if column not in sheet})
+    for column, parse in parsers.items():
+        values = []
+        for row, cell in table[column].items():
+            try:
+                values.append(parse(cell))
+            except ValueError as error:
+                values.append(None)
+                found = repr(cell) if cell else "empty"
+                faults.append(f"{name} row {row}: {column} is {found}. {error}.")
+        table[column] = pd.Series(values, index=table.index, dtype=object)
+    return table
+
+
+def filled(cell: str) -> str:
+    if not cell:
+        raise ValueError("Fill it in")
+    return cell
+
+
+def posix_path(cell: str) -> str:
+    return posixpath.normpath(filled(cell).replace("\\", "/"))
+
+
+def number(cell: str) -> float:
+    if re.fullmatch(r"[1-9],\d{3}", cell):
+        raise ValueError("Its comma could mark thousands or decimals: write it with a point")
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError("Write a number")
+    return value
+
+
+def whole_number(cell: str) -> int:
+    value = number(cell)
+    if value < 0 or not value.is_integer():
+        raise ValueError("Write a whole number, 0 or more")
+    return int(value)
+
+
+def or_blank(parse: Parser) -> Parser:
+    return lambda cell: None if cell.lower() in _BLANKS else parse(cell)
+
+
+def one_of(spellings: Mapping[str, Any], expected: str) -> Parser:
+    def parse(cell: str) -> Any:
+        if cell.lower() not in spellings:
+            raise ValueError(f"Write {expected}")
+        return spellings[cell.lower()]
+
+    return parse

@@ -1,0 +1,76 @@
+"""What a user should know of a draft before training on it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from datamodules.cohort_checks import study_faults
+from datamodules.folds import assign_folds, split_faults
+from datamodules.importers.draft import Draft
+from datamodules.importers.writer import UNDECIDED
+
+COPIES = "The same picture under several patients"
+OUTSIDE = "Fractures outside their bone"
+UNBOXED = "Fractured studies with no fracture box"
+
+
+class Review(NamedTuple):
+    folds: dict[str, float]  # of each labelled study, as a run will deal them
+    findings: dict[str, list[str]]
+    notes: list[str]
+    obstacles: list[str]  # what would stop a run
+
+
+def review(draft: Draft) -> Review:
+    images = draft.images()
+    images.index += 2  # the rows of images.csv
+    images = images.assign(fold=images.get("fold")).dropna(subset="fractured")
+    images = images.astype({"fold": float, "fractured": float})
+    findings = _findings(draft)
+    notes = _notes(draft) + [
+        f"{title}: {len(found)}." for title, found in findings.items() if found
+    ]
+    if images.empty:
+        obstacle = "No study has a label. Give labels=, or a sheet with a column fractured."
+        return Review({}, findings, notes, [obstacle])
+
+    folds = assign_folds(images)
+    fingerprints = {picture.name: picture.fingerprint for picture in draft.pictures}
+    obstacles = list(study_faults(images))
+    unfit = (
+        list(split_faults(images, int(fold), fingerprints))
+        for fold in sorted(folds.dropna().unique())
+    )
+    obstacles += next(filter(None, unfit), [])
+    return Review(dict(zip(images.study, folds, strict=True)), findings, notes, obstacles)
+
+
+def _findings(draft: Draft) -> dict[str, list[str]]:
+    copies, studies, kept = defaultdict(list), defaultdict(list), draft.kept
+    for picture in kept:
+        copies[picture.fingerprint].append(picture)
+        studies[picture.study].append(picture)
+    return {
+        COPIES: [
+            ", ".join(f"{p.name} (patient {p.patient})" for p in same)
+            for same in copies.values()
+            if len({p.patient for p in same}) > 1
+        ],
+        OUTSIDE: [p.name for p in kept if not all(map(p.in_bone, p.fractures))],
+        UNBOXED: [
+            name
+            for name, study in studies.items()
+            if study[0].fractured and not any(p.fractures for p in study)
+        ],
+    }
+
+
+def _notes(draft: Draft) -> list[str]:
+    notes = list(draft.notes)
+    if count := sum(picture.undecided for picture in draft.pictures):
+        notes.append(
+            f"Pictures whose view, side or study is undecided: {count}. "
+            f"Fill in {UNDECIDED}, and run the same command again."
+        )
+    if count := len({picture.study for picture in draft.kept if picture.fractured is None}):
+        notes.append(f"Studies with no label: {count}. They are not healthy: runs leave them out.")
+    return notes

@@ -1,0 +1,94 @@
+"""Finding the radiographs among a folder's files, and reading each once."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import cv2
+from pydicom import Dataset
+
+from datamodules import dicom
+from datamodules.contrast import equalize
+from datamodules.errors import InputError
+from datamodules.importers.clues import read_clues
+from datamodules.importers.draft import Draft, Picture
+from datamodules.importers.lookup import PICTURE_SUFFIXES
+from datamodules.picture_store import map_in_threads
+from datamodules.radiograph import dicom_header, fingerprint, preview_radiograph
+
+THUMBNAIL_PIXELS = 200
+_OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC", "SEG"}
+# Not "thumb" as a word in a name, which in this field may be the finger.
+_THUMBNAIL = re.compile(r"thumbnail|(^|/)thumbs?/|[-_.]thumb\.\w+$|(^|/)icons?/", re.I)
+
+
+def scan_folder(folder: Path, ours: Collection[Path], draft: Draft) -> None:
+    """Add its pictures to the draft, and count its other files. `ours` are passed over."""
+    if not folder.is_dir():
+        raise InputError(f"images={folder} is no folder. Name the one that holds the pictures.")
+    files = sorted(file for file in _walk(folder, draft.faults) if file not in ours)
+    for found in map_in_threads(lambda file: _classify(file, folder), files, "Reading pictures"):
+        if isinstance(found, Picture):
+            draft.pictures.append(found)
+        else:
+            draft.skipped[found] += 1
+
+
+def inspect_picture(file: Path, name: str, header: Dataset | None) -> Picture:
+    picture = Picture(file, name)
+    try:
+        with dicom.explained(file):
+            read_clues(picture, header)
+        picture.size, pixels = preview_radiograph(file, header)
+    except InputError as error:
+        picture.fault = str(error)
+        return picture
+    picture.fingerprint = fingerprint(pixels)
+    grey = equalize(pixels, None, 1)
+    if min(grey.shape) > 1 and max(grey.shape) > THUMBNAIL_PIXELS:
+        grey = cv2.pyrDown(grey)
+    picture.thumbnail = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+    return picture
+
+
+def _walk(folder: Path, faults: list[str]) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        faults.append(f"{error.filename} cannot be read ({error.strerror}). Check its permissions.")
+
+    seen = set()
+    for parent, children, names in os.walk(folder, onerror=report, followlinks=True):
+        children.sort()
+        if (real := os.path.realpath(parent)) in seen:  # a link back up
+            children.clear()
+            continue
+        seen.add(real)
+        yield from (Path(parent, name) for name in names)
+
+
+def _classify(file: Path, folder: Path) -> Picture | str:
+    """The picture, or the kind of file that this is instead."""
+    name = file.relative_to(folder).as_posix()
+    if name.startswith(".") or "/." in name:
+        return "hidden files"
+    if _THUMBNAIL.search(name):
+        return "thumbnails"
+    if file.exists() and not file.is_file():  # reading a pipe would never end
+        return "other files"
+    try:
+        header = dicom_header(file)
+        with dicom.explained(file):
+            if header is not None and not _is_radiograph(header):
+                return "other DICOM objects"
+    except InputError as error:
+        return Picture(file, name, fault=str(error))
+    if header is None and file.suffix.lower() not in PICTURE_SUFFIXES:
+        return "other files"
+    return inspect_picture(file, name, header)
+
+
+def _is_radiograph(header: Dataset) -> bool:
+    """By its class, so that a radiograph that lost its pixels is a fault, and not passed over."""
+    kind = header.file_meta.get("MediaStorageSOPClassUID")
+    is_picture = not kind or "Image Storage" in kind.name or "PixelData" in header
+    return is_picture and header.get("Modality") not in _OTHER_MODALITIES

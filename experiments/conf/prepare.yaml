@@ -1,0 +1,21 @@
+defaults:
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+images: null # the folder of pictures, searched to any depth
+out: null # the cohort folder to write
+sheet: null # CSV or xlsx, with a row per picture or per study
+labels: null # a label file, or a folder of them
+format: null # cvat, coco, labelstudio, labelme, yolo-obb, rolabelimg, ncku or fracatlas
+bone_classes: scaphoid,bone,wrist
+fracture_classes: fracture,fractured
+ignore_classes: ""
+overwrite: false # replace tables that were edited after they were prepared
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  help:
+    header: Make a cohort from a folder of radiographs, a sheet and labels. Source files stay as they are.

@@ -1,0 +1,78 @@
+"""Make a cohort: `python -m experiments.prepare images=DIR labels=PATH format=NAME out=DIR`."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import hydra
+from omegaconf import DictConfig
+
+from datamodules.errors import CohortError, InputError
+from datamodules.importers import writer
+from datamodules.importers.draft import Draft
+from datamodules.importers.findings import review
+from datamodules.importers.folder import import_folder
+from datamodules.importers.formats import FORMATS
+from datamodules.importers.fracatlas import import_fracatlas
+from datamodules.importers.labels import Classes
+from experiments.cli import quote_paths, short_errors
+from experiments.reporting.cohort_page import summary_lines, write_cohort_page
+
+FRACATLAS = "fracatlas"
+
+
+def prepare(config: DictConfig) -> None:
+    if config.images is None or config.out is None:
+        raise InputError("Give images=, the folder of pictures, and out=, the cohort to write.")
+    images, out, name = Path(config.images).resolve(), Path(config.out), str(config.format).lower()
+    if not config.overwrite:
+        writer.refuse_edited(out)
+    if name == FRACATLAS:
+        draft = import_fracatlas(images)
+    else:
+        draft = _import(config, images, out.resolve(), name)
+    if draft.faults:
+        raise CohortError(Path(config.images), list(dict.fromkeys(draft.faults)))
+
+    found = review(draft)
+    with writer.cohort_folder(out) as scratch:
+        writer.write_tables(draft, out, scratch, copy_pictures=name == FRACATLAS)
+        write_cohort_page(draft, found, scratch / writer.CHECK)
+    print(*summary_lines(draft), *found.notes, sep="\n")
+    if found.obstacles:
+        print("Not ready for training:", *found.obstacles, sep="\n  ")
+    else:
+        print(f"Train with: python -m experiments.run {shlex.quote(f'data={out}')}")
+    print(f"Check the boxes: {out / writer.CHECK}")
+
+
+def _import(config: DictConfig, images: Path, out: Path, name: str) -> Draft:
+    if (config.labels is not None or config.format is not None) and name not in FORMATS:
+        raise InputError(f"format= must be one of {', '.join([*FORMATS, FRACATLAS])}.")
+    if config.format is not None and config.labels is None:
+        raise InputError(f"format={name} needs labels=, the file or folder that the tool wrote.")
+    replaced, answers = {out / file for file in writer.REPLACED}, out / writer.UNDECIDED
+    sheets = [] if config.sheet is None else [Path(config.sheet).resolve()]
+    if replaced & set(sheets):
+        raise InputError(f"sheet={config.sheet} would be replaced. Choose another out=.")
+    sheets += [answers] if answers.exists() and answers not in sheets else []
+    classes = (config[f"{kind}_classes"] or "" for kind in ("bone", "fracture", "ignore"))
+    return import_folder(
+        images,
+        sheets=sheets,
+        labels=None if config.labels is None else (Path(config.labels), name),
+        classes=Classes(*(list(filter(None, text.strip("[]").split(","))) for text in classes)),
+        ours={*replaced, answers},
+    )
+
+
+@hydra.main(config_path="conf", config_name="prepare", version_base="1.3")
+def main(config: DictConfig) -> None:
+    with short_errors():
+        prepare(config)
+
+
+if __name__ == "__main__":
+    with short_errors():
+        sys.argv[1:] = quote_paths(sys.argv[1:])
+    main()

@@ -1,0 +1,141 @@
+import numpy as np
+import pydicom
+import pytest
+from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate, get_frame
+
+from datamodules import read_radiograph
+from datamodules.errors import InputError
+from tests.dicom_files import GDCM_SYNTAXES, dataset, noise, save
+from tests.helpers import SHARED, needs_shared
+
+_RAMP = np.linspace(0, 1, 96 * 64).reshape(96, 64)
+PICTURE = np.where(noise(0, (96, 64)) > 200, _RAMP[::-1], _RAMP)
+PICTURE[0, :2] = 0, 1
+COMPRESSED = [*GDCM_SYNTAXES, uid.RLELossless]
+
+
+def levels(top, low=0, dtype=np.uint16, picture=PICTURE):
+    return (low + picture * (top - low)).round().astype(dtype)
+
+
+def lut(first, entries, bits):
+    item = Dataset()
+    item.add_new("LUTDescriptor", "US", [len(entries), first, bits])
+    item.add_new("LUTData", "US", entries.round().astype(int).tolist())
+    return [item]
+
+
+def clipped_by_a_window():
+    stored = levels(3000, 1000)
+    stored[0, :2] = 0, 4095
+    return dataset(stored, 12, WindowCenter=[2000, 10], WindowWidth=[2000, 5])
+
+
+def padded():
+    stored = levels(1000, 0, np.int16)
+    stored[0, 0] = -30000
+    data = dataset(stored)
+    data.add_new("PixelPaddingValue", "SS", -30000)
+    return data
+
+
+SQUARES = np.linspace(0, 1, 4096) ** 2
+ROOT = levels(4095, picture=np.sqrt(PICTURE))
+EXPOSURES = {
+    "8 bits": lambda: dataset(levels(255, dtype=np.uint8)),
+    "12 bits": lambda: dataset(levels(4095), 12),
+    "16 bits": lambda: dataset(levels(65535)),
+    "MONOCHROME1": lambda: dataset(levels(0, 1023), 10, "MONOCHROME1"),
+    "signed": lambda: dataset(levels(30000, -30000, np.int16)),
+    "signed, 12 bits": lambda: dataset(levels(2047, -2048, np.int16), 12),
+    "colour": lambda: dataset(np.dstack([levels(255, dtype=np.uint8)] * 3), 8, "RGB"),
+}
+DISPLAYS = {
+    "inverse once": lambda: dataset(
+        levels(0, 4095), 12, "MONOCHROME1", PresentationLUTShape="INVERSE"
+    ),
+    "falling rescale": lambda: dataset(levels(0, 4095), 12, RescaleSlope=-2, RescaleIntercept=7),
+    "window after rescale": lambda: dataset(
+        levels(2000),
+        12,
+        RescaleSlope=2,
+        RescaleIntercept=-1000,
+        WindowCenter=1000,
+        WindowWidth=4000,
+    ),
+    "window on MONOCHROME1": lambda: dataset(
+        levels(500, 1500), 12, "MONOCHROME1", WindowCenter=1000, WindowWidth=1000
+    ),
+    "first of two windows": clipped_by_a_window,
+    "window of width 0": lambda: dataset(levels(4095), 12, WindowCenter=0, WindowWidth=0),
+    "empty window": lambda: dataset(levels(4095), 12, WindowCenter=None, WindowWidth=None),
+    "window beside the values": lambda: dataset(levels(99), 12, WindowCenter=900, WindowWidth=9),
+    "VOI LUT": lambda: dataset(ROOT, 12, VOILUTSequence=lut(0, SQUARES * 65535, 16)),
+    "VOI LUT to 8 bits": lambda: dataset(ROOT, 12, VOILUTSequence=lut(0, SQUARES * 255, 8)),
+    "modality LUT": lambda: dataset(ROOT + 9, ModalityLUTSequence=lut(9, SQUARES * 255, 8)),
+    "padding": padded,
+}
+
+
+@pytest.mark.parametrize("syntax", [None, uid.ImplicitVRLittleEndian, *COMPRESSED])
+@pytest.mark.parametrize("exposure", EXPOSURES)
+def test_one_exposure_reads_alike_in_each_encoding(tmp_path, exposure, syntax):
+    path = save(EXPOSURES[exposure](), tmp_path / "IM0001", syntax)
+    assert not syntax or pydicom.dcmread(path).file_meta.TransferSyntaxUID == syntax
+    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.003)
+
+
+@pytest.mark.parametrize("display", DISPLAYS)
+def test_rescale_windows_and_luts_are_applied(tmp_path, display):
+    path = save(DISPLAYS[display](), tmp_path / "a.dcm")
+    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.006)
+
+
+@pytest.mark.parametrize("exposure", ["8 bits", "colour"])
+def test_lossy_jpeg_reads_nearly_alike(tmp_path, exposure):
+    path = save(EXPOSURES[exposure](), tmp_path / "a.dcm", uid.JPEGBaseline8Bit)
+    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.03)
+
+
+@pytest.mark.parametrize("syntax", [None, *COMPRESSED])
+@pytest.mark.parametrize("share", [0.015, 0.5, 0.95])
+def test_a_truncated_file_is_refused(tmp_path, syntax, share):
+    path = save(EXPOSURES["16 bits"](), tmp_path / "cut.dcm", syntax)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=r"cut\.dcm"):
+        read_radiograph(path)
+
+
+@pytest.mark.parametrize("syntax", COMPRESSED)
+def test_half_a_stream_in_a_whole_file_is_refused(tmp_path, syntax):
+    data = pydicom.dcmread(save(EXPOSURES["16 bits"](), tmp_path / "half.dcm", syntax))
+    frame = get_frame(data.PixelData, 0, number_of_frames=1)
+    data.PixelData = encapsulate([frame[: len(frame) // 2]])
+    with pytest.raises(InputError, match="damaged"):
+        read_radiograph(save(data, tmp_path / "half.dcm"))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (dataset(None), "no pixels"),
+        (dataset(noise(0, (4, 20, 20))), "4 frames"),
+        (dataset(noise(0), Rows=10_001, Columns=10_000), "megapixels"),
+        (dataset(noise(0), PhotometricInterpretation="PALETTE COLOR"), "in grey"),
+    ],
+)
+def test_what_is_no_single_radiograph_is_refused(tmp_path, data, cause):
+    with pytest.raises(InputError, match=cause):
+        read_radiograph(save(data, tmp_path / "a.dcm"))
+
+
+@needs_shared
+def test_real_files_read_with_the_bone_bright():
+    hip, lossy_hip, leg = map(read_radiograph, sorted(SHARED.glob("radiographs/*.dcm")))
+    reference = pydicom.pixels.pixel_array(
+        SHARED / "radiographs/RG2_JPLL.dcm", decoding_plugin="gdcm"
+    )
+    np.testing.assert_allclose(hip, (reference - reference.min()) / np.ptp(reference), atol=0.003)
+    assert np.corrcoef(hip.ravel(), lossy_hip.ravel())[0, 1] > 0.99
+    assert leg[600:900, 800:950].mean() > leg[600:900, 420:480].mean() + 0.2
