@@ -31,8 +31,8 @@ class View(StrEnum):
 VIEWS = {"ap": "AP", "pa": "AP", "frontal": "AP", "la": "LA", "lat": "LA", "lateral": "LA"}
 SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
 _FLAGS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true"], 1),
-    **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false"], 0),
+    **dict.fromkeys(["1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true"], 1),
+    **dict.fromkeys(["0", "0.0", "0,0", "0.00", "0,00", "no", "n", "false"], 0),
     "": None,
 }
 # Columns whose cells may be empty. "None" under `fractured` could mean healthy, so it is a fault.

@@ -15,7 +15,7 @@ _END_OF_IMAGE = b"\xff\xd9"
 
 def _whole(decode: Callable[..., Any], frame: bytes, runner: Any) -> np.ndarray:
     # libjpeg fills up a stream that is cut short, without complaint.
-    if _END_OF_IMAGE not in frame.rstrip(b"\0")[-8:]:
+    if _END_OF_IMAGE not in frame[-4096:].rstrip(b"\0")[-8:]:
         raise ValueError("the compressed picture has no end")
     pixels = decode(frame)
     if pixels.shape[:2] != (runner.rows, runner.columns):
@@ -28,7 +28,11 @@ def _jpeg(frame: bytes, runner: Any) -> np.ndarray:
     # Naming one colour space twice keeps the stored channels, which pydicom then converts.
     space = "RGB" if runner.samples_per_pixel == 3 else None
     decode = partial(imagecodecs.jpeg8_decode, colorspace=space, outcolorspace=space)
-    return _whole(decode, frame, runner)
+    pixels = _whole(decode, frame, runner)
+    if runner.transfer_syntax == uid.JPEGExtended12Bit and not runner.pixel_representation:
+        # pydicom masks the unused bits, which would turn a lossy overshoot from white to black.
+        return pixels.clip(max=min(2**runner.bits_stored - 1, np.iinfo(pixels.dtype).max))
+    return pixels
 
 
 def _run_length(frame: bytes, runner: Any) -> np.ndarray:
@@ -53,9 +57,9 @@ def is_available(transfer_syntax: str) -> bool:
     return transfer_syntax in _CODECS
 
 
-def decode_frame(frame: bytes, runner: Any) -> bytes:
+def decode_frame(frame: bytes, runner: Any) -> memoryview:
     pixels = _CODECS[runner.transfer_syntax](frame, runner)
-    return pixels.astype(f"<u{runner.bits_allocated // 8}", copy=False).tobytes()
+    return np.ascontiguousarray(pixels, f"<u{runner.bits_allocated // 8}").data.cast("B")
 
 
 for _syntax in _CODECS:

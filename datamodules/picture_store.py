@@ -40,5 +40,7 @@ def map_in_threads(
     work: Callable[[Item], Outcome], items: Sequence[Item], label: str
 ) -> list[Outcome]:
     """Map in order on all cores (OpenCV releases the GIL), with a progress bar if it is slow."""
+    # Once a block this large is freed, glibc reuses pictures' memory, and maps it anew no more.
+    np.empty(30_000_000, np.uint8)
     with ThreadPoolExecutor(max(cv2.getNumberOfCPUs(), 1)) as pool:
         return list(tqdm(pool.map(work, items), label, len(items), delay=2, mininterval=2))

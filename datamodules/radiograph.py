@@ -97,7 +97,8 @@ def _decode_picture(path: Path) -> np.ndarray:
     if pixels is None:
         raise InputError(f"{path} is damaged or cut short. Export it again.")
     # OpenCV heeds this tag at 8 bits only.
-    return ~pixels if photometric == _TIFF_WHITE_IS_ZERO and pixels.dtype == np.uint16 else pixels
+    inverse = photometric == _TIFF_WHITE_IS_ZERO and pixels.dtype == np.uint16
+    return cv2.bitwise_not(pixels) if inverse else pixels
 
 
 def _check_size(path: Path, width: float, height: float) -> None:

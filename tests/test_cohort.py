@@ -138,7 +138,7 @@ def test_names_stay_text(cohort_dir):
     with edit_table(cohort_dir / "images.csv") as images:
         images.loc[[0, 1], "study"] = "00123"
         images.loc[[2, 3], "study"] = "NA"
-        images["diagnosis"] = "None"
+        images["diagnosis"] = images["sha256"] = "None"
     images = load_cohort(cohort_dir, 3).images
     assert {"00123", "NA"} <= set(images.study)
     assert set(images.diagnosis) == {"None"}

@@ -1,3 +1,4 @@
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -98,6 +99,16 @@ def test_lossy_jpeg_reads_nearly_alike(tmp_path, exposure):
     np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.03)
 
 
+def test_12_bit_jpeg_that_overshoots_stays_white(tmp_path):
+    saturated = (2 * PICTURE).clip(max=1)
+    data = dataset(levels(1023, picture=saturated), 10)
+    frame = imagecodecs.jpeg8_encode(data.pixel_array, level=90, bitspersample=12)
+    assert imagecodecs.jpeg8_decode(frame).max() > 1023
+    data.PixelData = encapsulate([frame])
+    path = save(data, tmp_path / "a.dcm", uid.JPEGExtended12Bit)
+    np.testing.assert_allclose(read_radiograph(path), saturated, atol=0.05)
+
+
 @pytest.mark.parametrize("syntax", [None, *COMPRESSED])
 @pytest.mark.parametrize("share", [0.015, 0.5, 0.95])
 def test_a_truncated_file_is_refused(tmp_path, syntax, share):
@@ -138,4 +149,4 @@ def test_real_files_read_with_the_bone_bright():
     )
     np.testing.assert_allclose(hip, (reference - reference.min()) / np.ptp(reference), atol=0.003)
     assert np.corrcoef(hip.ravel(), lossy_hip.ravel())[0, 1] > 0.99
-    assert leg[600:900, 800:950].mean() > leg[600:900, 420:480].mean() + 0.2
+    assert leg[600:900, 800:950].mean() > leg[600:900, 490:540].mean() + 0.4  # tibia, air

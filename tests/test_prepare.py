@@ -204,7 +204,8 @@ def test_other_files_are_counted_and_broken_radiographs_are_faults(tmp_path, cap
     save(dataset(None), export / "empty")
     save(dataset(noise(0, (4, 20, 20))), export / "film")
     (export / "text.dcm").write_text("x")
-    with pytest.raises(InputError, match=r"3 faults(.|\n)*no pixels(.|\n)*frames(.|\n)*text\.dcm"):
+    write_pictures(export, "zo\udce9_AP.png")
+    with pytest.raises(InputError, match=r"(?s)4 faults.*no pixels.*frames.*text\.dcm.*not UTF-8"):
         prepared(export, tmp_path / "out")
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
@@ -230,7 +231,7 @@ def test_the_page_shows_copies_and_stray_fractures_and_keeps_text_as_text(tmp_pa
     page = (tmp_path / "out/check.html").read_text()
     assert "<li>&lt;b&gt;_AP.png (patient &lt;b&gt;), again (patient copy)</li>" in page
     assert "outside their bone</h2>\n<ul><li>c_AP.png</li>" in page
-    assert (page.count("<image "), page.count("<polygon ")) == (3, 2)
+    assert (page.count("<image "), page.count("<polygon ")) == (4, 4)
 
 
 def test_a_dicom_export_gets_to_a_training_run(phantoms, tmp_path):

@@ -92,10 +92,10 @@ def attach_labels(
 
 
 def box_faults(picture: Picture) -> Iterator[str]:
-    boxes = [("fracture", *box[:2], box[3], box[3]) for box in picture.fractures]
+    boxes = [("fracture", box[[0, 1, 3, 3]]) for box in picture.fractures]
     if picture.bone is not None:
-        boxes.append(("bone", *upright_to_rotated(picture.bone[None])[0, :4]))
-    for kind, cx, cy, w, h in boxes:
+        boxes.append(("bone", upright_to_rotated(picture.bone[None])[0, :4]))
+    for kind, (cx, cy, w, h) in boxes:
         if min(w, h) <= 0:
             yield f"has a {kind} with no area, such as a line or a point. Draw a box round it."
         elif is_outside(cx, cy, w, h, *picture.size):

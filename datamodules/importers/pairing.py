@@ -51,7 +51,7 @@ def pair_studies(draft: Draft) -> None:
             if both_wrists and not p.side:
                 _undecided(p, "no side, in a visit with both wrists")
     for study, group in _by("study", [picture for picture in pictures if not picture.left_out]):
-        _agreed(study, "visit", group, lambda p: p.visit, draft.faults)
+        _agreed(study, "patient", group, lambda p: p.patient, draft.faults)
         _choose_views(group)
         _label(study, group, draft.faults)
     if count := len({picture.study for picture in nameless if not picture.left_out}):

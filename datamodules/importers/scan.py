@@ -17,7 +17,7 @@ from datamodules.importers.lookup import PICTURE_SUFFIXES
 from datamodules.picture_store import map_in_threads
 from datamodules.radiograph import dicom_header, fingerprint, preview_radiograph
 
-THUMBNAIL_PIXELS = 200
+MAX_THUMBNAIL_PIXELS = 300
 _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC", "SEG"}
 # Not "thumb" as a word in a name, which in this field may be the finger.
 _THUMBNAIL = re.compile(r"thumbnail|(^|/)thumbs?/|[-_.]thumb\.\w+$|(^|/)icons?/", re.I)
@@ -46,8 +46,8 @@ def inspect_picture(file: Path, name: str, header: Dataset | None) -> Picture:
         return picture
     picture.fingerprint = fingerprint(pixels)
     grey = equalize(pixels, None, 1)
-    if min(grey.shape) > 1 and max(grey.shape) > THUMBNAIL_PIXELS:
-        grey = cv2.pyrDown(grey)
+    if min(grey.shape) > 1 and max(grey.shape) > MAX_THUMBNAIL_PIXELS:
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     picture.thumbnail = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
     return picture
 
@@ -84,6 +84,8 @@ def _classify(file: Path, folder: Path) -> Picture | str:
         return Picture(file, name, fault=str(error))
     if header is None and file.suffix.lower() not in PICTURE_SUFFIXES:
         return "other files"
+    if (legible := name.encode(errors="replace").decode()) != name:
+        return Picture(file, legible, fault=f"The name {legible} is not UTF-8. Rename the file.")
     return inspect_picture(file, name, header)
 
 

@@ -47,6 +47,8 @@ def load_sheet(path: Path, faults: list[str]) -> Sheet | None:
     except InputError as error:
         faults.append(str(error))
         return None
+    if cells.empty and "fractured" in cells:
+        faults.append(f"{path.name} has no rows. Add one for each study or picture.")
     per_picture = "path" in cells
     parsers = _PARSERS | ({"path": posix_path} if per_picture else {})
     rows = parse_cells(cells, path.name, parsers, faults).to_dict("index")
@@ -126,7 +128,8 @@ def _apply_to_study(row: dict[str, Any], picture: Picture) -> None:
 
 
 def _apply_to_picture(row: dict[str, Any], picture: Picture, where: str, faults: list[str]) -> None:
-    picture.visit = row["accession"] or picture.visit or row["study_uid"] or row["patient"]
+    other_uid = "" if row["study_uid"] == picture.study_uid else row["study_uid"]
+    picture.visit = row["accession"] or other_uid or picture.visit or row["patient"]
     _apply_to_study(row, picture)
     picture.view = row["view"] or picture.view
     corners = [row[column] for column in UPRIGHT_COLUMNS]

@@ -1,6 +1,7 @@
 """The page on which a user checks a prepared cohort."""
 
 import base64
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,14 @@ from datamodules.boxes import UPRIGHT_COLUMNS, upright_to_rotated
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.findings import Review
 from datamodules.importers.writer import LEFT_OUT
-from experiments.reporting.templates import outlines, render
+from datamodules.picture_store import map_in_threads
+from datamodules.radiograph import decode_radiograph
+from experiments.reporting.panels import Panel, close_up, outlines
+from experiments.reporting.templates import render
 
 CLASSES = {1: "fractured", 0: "healthy", None: "unlabelled"}
+MAX_CLOSE_UPS = 24  # each is decoded again; a sample shows a mirrored angle as well as all do
+CLOSE_UP_SIDES = 2.5  # fracture lengths
 ANGLE_BINS = np.arange(-90, 91, 15)
 
 
@@ -56,7 +62,10 @@ def write_cohort_page(draft: Draft, review: Review, path: Path) -> None:
         },
         angles=list(zip(ANGLE_BINS, angles, angles / max(angles.max(), 1), strict=False)),
         left_out=draft.left_out().to_numpy().tolist(),
-        pictures=[_card(p) for p in sorted(draft.kept, key=lambda p: not p.fractured)],
+        close_ups=_close_ups(draft),
+        pictures=[
+            _card(p, _thumbnail(p)) for p in sorted(draft.kept, key=lambda p: not p.fractured)
+        ],
     )
 
 
@@ -76,14 +85,28 @@ def _box_sizes(images: pd.DataFrame, fractures: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), list(rows), ["boxes", "smallest", "median", "largest"])
 
 
-def _card(picture: Picture) -> dict[str, Any]:
+def _close_ups(draft: Draft) -> list[dict[str, Any]]:
+    def card(picture: Picture) -> dict[str, Any]:
+        pixels = decode_radiograph(picture.file)
+        return _card(picture, close_up(pixels, picture.fractures[0], CLOSE_UP_SIDES))
+
+    boxed = [picture for picture in draft.kept if picture.fractures]
+    step = max(math.ceil(len(boxed) / MAX_CLOSE_UPS), 1)
+    return map_in_threads(card, boxed[::step], "Drawing the page")
+
+
+def _thumbnail(picture: Picture) -> Panel:
+    return Panel((0, 0, *picture.size), base64.b64encode(picture.thumbnail).decode())
+
+
+def _card(picture: Picture, panel: Panel) -> dict[str, Any]:
     boxes = {"fracture": np.array(picture.fractures)}
     if picture.bone is not None:
         boxes["bone"] = upright_to_rotated(picture.bone[None])
     return {
         "picture": picture,
         "label": CLASSES[picture.fractured],
-        "jpeg": base64.b64encode(picture.thumbnail).decode(),
+        "panel": panel,
         "outlines": outlines(boxes),
     }
 
