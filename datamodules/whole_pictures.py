@@ -30,9 +30,13 @@ class PictureFormat:
     short_side: int
     clahe_clip: float | None
 
-    def prepare(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the uint8 input, and the factors (4,) that take an upright box onto it."""
-        zoom = min(self.long_side / max(pixels.shape), self.short_side / min(pixels.shape))
+    def prepare(self, pixels: np.ndarray, abreast: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Return the uint8 input, and the factors (4,) that take an upright box onto it.
+
+        It is scaled as if it were `abreast` pictures side by side.
+        """
+        sides = pixels.shape[0], pixels.shape[1] / abreast
+        zoom = min(self.long_side / max(sides), self.short_side / min(sides))
         resized, factors = _resize(pixels, zoom)
         return equalize(resized, self.clahe_clip, CLAHE_TILES), factors
 

@@ -14,6 +14,7 @@ from lightning_modules.schedule import Schedule, ScheduledModule
 
 APART_IOU = 0.1
 MIN_BONE_PIXELS = 2
+WIDE = 1.4  # width over height; ordinary plates reach 1.33
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,13 @@ class BoneLocalizer(ScheduledModule):
 
         No row means no bone. Several are confident bones apart from each other: both wrists.
         """
-        grey, factors = self.spec.picture_format.prepare(pixels)
+        # Scaled as one picture, two wrists side by side are too small for a confident score.
+        if pixels.shape[1] > WIDE * pixels.shape[0] and len(both := self._bones(pixels, 2)) > 1:
+            return both
+        return self._bones(pixels, 1)
+
+    def _bones(self, pixels: np.ndarray, abreast: int) -> np.ndarray:
+        grey, factors = self.spec.picture_format.prepare(pixels, abreast)
         boxes, scores = self.detector.detect(torch.from_numpy(grey).to(self.device))
         usable = (boxes[:, 2:] - boxes[:, :2]).amin(dim=1) >= MIN_BONE_PIXELS
         boxes, scores = boxes[usable], scores[usable]

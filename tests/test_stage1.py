@@ -63,6 +63,17 @@ def test_only_confident_bones_apart_count_as_several(phantoms, monkeypatch, cand
     np.testing.assert_allclose(bones[:, 0], 2 * np.array(lefts), atol=1e-4)
 
 
+def test_a_wide_picture_is_also_searched_as_two_side_by_side(phantoms, monkeypatch):
+    localizer = untrained(phantoms, "localizer=one_stage", "stage1.long_side=128")
+    boxes = torch.tensor([[10.0, 10, 30, 30], [60, 10, 80, 30]])
+    monkeypatch.setattr(
+        localizer.detector, "detect", lambda grey: (boxes, torch.tensor([1, len(grey) / 128]) ** 2)
+    )
+    assert len(localizer.locate(np.zeros((200, 270), np.uint16))) == 1
+    both = localizer.locate(np.zeros((256, 400), np.uint16))
+    np.testing.assert_allclose(both[:, 0], [20, 120])
+
+
 @pytest.mark.parametrize("window", [None, 64])
 def test_bone_boxes_follow_the_augmented_picture(phantoms, window):
     cohort = load_cohort(phantoms, 3)
