@@ -72,9 +72,8 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     images = images.assign(fold=assign_folds(images)).astype({"fold": int, "fractured": int})
     fractures[ROTATED_COLUMNS] = canonical(fractures[ROTATED_COLUMNS].to_numpy())
     fractures = fractures.drop_duplicates().sort_values(list(fractures), ignore_index=True)
-    content_hash = _hash_tables(
-        images.join(files.sha256, on="path", rsuffix=" of the file"), fractures
-    )
+    # In capitals, which none of the user's columns is.
+    content_hash = _hash_tables(images.assign(SHA256=images.path.map(files.sha256)), fractures)
     parts = assign_parts(images, fold, fingerprints)
     return Cohort(images, fractures, parts, sizes, pictures, content_hash, unlabelled)
 
