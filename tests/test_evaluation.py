@@ -89,3 +89,11 @@ def test_thresholds_lie_between_the_scores_that_they_part(example):
     assert (thresholds.study, thresholds.box) == pytest.approx((0.3, 0.2))
     healthy = Predictions(predictions.studies[4:], predictions.boxes)
     assert choose_thresholds(healthy, truth, hit_iou=0.3) == Thresholds()
+
+
+def test_the_box_threshold_keeps_out_weak_boxes_beside_a_hit(example):
+    predictions, truth = example
+    beside = predictions.boxes[:1].assign(cx=70, score=0.26)
+    boxes = pd.concat([predictions.boxes, beside], ignore_index=True)
+    thresholds = choose_thresholds(Predictions(predictions.studies, boxes), truth, hit_iou=0.3)
+    assert thresholds.box == pytest.approx(0.28)

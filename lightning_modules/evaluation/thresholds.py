@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lightning_modules.evaluation.matching import match_fractures
-from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
+from lightning_modules.evaluation.tables import BoxKind, Predictions, Thresholds, Truth
 
 
 def choose_thresholds(validation: Predictions, truth: Truth, hit_iou: float) -> Thresholds:
@@ -29,7 +29,11 @@ def choose_thresholds(validation: Predictions, truth: Truth, hit_iou: float) -> 
     if len(set(fractured)) == 2:
         chosen["study"] = _best_cut(studies.p_fracture.to_numpy(), youden)
     if hits.any():
-        chosen["box"] = _best_cut(scored.score.to_numpy(), f1)
+        cut = _best_cut(scored.score.to_numpy(), f1)
+        # F1 sees each picture's top box only. Weaker boxes beside it need not pass for that.
+        weakest = scored.score[scored.score >= cut].min()
+        scores = validation.boxes.score[validation.boxes.kind == BoxKind.FRACTURE]
+        chosen["box"] = float((weakest + max(scores[scores < weakest], default=0)) / 2)
     return Thresholds(**chosen)
 
 
