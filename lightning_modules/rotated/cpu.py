@@ -1,6 +1,7 @@
 """The ops on the CPU. They fill `ious` and `kept`, and take no empty tensor."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from lightning_modules.rotated import overlap
@@ -14,5 +15,15 @@ def box_iou(a: Tensor, b: Tensor, ious: Tensor) -> None:
 
 
 def batched_nms(boxes: Tensor, scores: Tensor, threshold: float, kept: Tensor) -> None:
-    orders = np.argsort(-scores.numpy(), kind="stable")
-    overlap.suppress(boxes.numpy(), orders, threshold, kept.numpy())
+    _suppress(boxes.numpy(), scores.numpy(), threshold, kept.numpy())
+
+
+def nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    """One picture, in NumPy: for a few boxes, torch's reshaping would take most of the time."""
+    kept = np.full((1, boxes.shape[0]), -1, np.int64)
+    _suppress(boxes.numpy()[None], scores.numpy()[None], threshold, kept)
+    return torch.from_numpy(kept[kept >= 0])
+
+
+def _suppress(boxes: np.ndarray, scores: np.ndarray, threshold: float, kept: np.ndarray) -> None:
+    overlap.suppress(boxes, (-scores).argsort(kind="stable"), threshold, kept)

@@ -32,7 +32,7 @@ def nms_rotated(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     """
     _check_boxes("boxes", boxes, "N")
     _check_suppression(boxes, scores, iou_threshold)
-    return torch.ops.scaphoid.nms_rotated(_plain(boxes), scores.detach(), iou_threshold)
+    return torch.ops.scaphoid.nms_rotated.default(_plain(boxes), _detached(scores), iou_threshold)
 
 
 def batched_nms_rotated(
@@ -47,11 +47,20 @@ def batched_nms_rotated(
     if max_boxes < 0:
         raise ValueError(f"max_boxes must be 0 or more, not {max_boxes}")
     op = torch.ops.scaphoid.batched_nms_rotated
-    return op(_plain(boxes), scores.detach(), iou_threshold, max_boxes)
+    return op(_plain(boxes), _detached(scores), iou_threshold, max_boxes)
 
 
 def _plain(boxes: Tensor) -> Tensor:
-    return boxes.detach().float()
+    return _detached(boxes if boxes.dtype == torch.float32 else boxes.float())
+
+
+def _detached(tensor: Tensor) -> Tensor:
+    return tensor.detach() if tensor.requires_grad else tensor  # each torch call costs microseconds
+
+
+def _exact(scores: Tensor) -> Tensor:
+    """Scores keep their precision, so that rounding makes no ties."""
+    return scores if scores.dtype == torch.float32 else scores.double()
 
 
 def _check_boxes(name: str, boxes: Tensor, *leading: str) -> None:
@@ -115,13 +124,13 @@ def _batched_nms(boxes: Tensor, scores: Tensor, threshold: float, max_boxes: int
         return _batched_nms(boxes.cpu(), scores.cpu(), threshold, max_boxes).to(boxes.device)
     kept = _none_kept(boxes, scores, threshold, max_boxes)
     if kept.numel() and scores.numel():
-        # Scores keep their precision, so that rounding makes no ties.
-        exact = scores if scores.dtype == torch.float32 else scores.double()
-        backend.batched_nms(boxes, exact, threshold, kept)
+        backend.batched_nms(boxes, _exact(scores), threshold, kept)
     return kept
 
 
 def _nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    if _backend(boxes.device.type) is cpu and scores.numel():
+        return cpu.nms(boxes, _exact(scores), threshold)
     kept = _batched_nms(boxes[None], scores[None], threshold, len(boxes))
     return kept.masked_select(kept >= 0)  # its length is all that a GPU reports to the host
 
