@@ -19,7 +19,7 @@ Outcome = TypeVar("Outcome")
 class PictureStore:
     """Decodes a picture on first use. Past `max_bytes`, further ones are decoded at each use."""
 
-    def __init__(self, root: Path, max_bytes: float = 2.5e9) -> None:
+    def __init__(self, root: Path, max_bytes: float = 1e9) -> None:
         self.root = root
         self._free_bytes = max_bytes
         self._kept: dict[str, np.ndarray] = {}
