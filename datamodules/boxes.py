@@ -35,6 +35,11 @@ def to_corners(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, None, :2] + offsets
 
 
+def upright_box(points: np.ndarray) -> np.ndarray:
+    """(..., K, 2) to the upright box round them (..., 4)."""
+    return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
 def from_corners(corners: np.ndarray) -> np.ndarray:
     """Rectangles' corners (N, 4, 2), in order round the edge, to canonical boxes (N, 5)."""
     along, across = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 1]

@@ -15,9 +15,8 @@ _CATEGORIES = {"bone": 1, "fracture": 2}
 
 def write_coco(boxes: pd.DataFrame, cohort: Cohort, path: Path) -> None:
     """A fracture is a polygon, since plain COCO has no angle. Names omit the shared folders."""
-    files = {
-        name: os.path.normpath(cohort.pictures.root.resolve() / name) for name in cohort.images.path
-    }
+    root = cohort.pictures.root.resolve()
+    files = {name: os.path.normpath(root / name) for name in cohort.images.path}
     top = os.path.commonpath([Path(file).parent for file in files.values()])
     ids = {name: number for number, name in enumerate(cohort.part(Part.TEST).path, start=1)}
     images = [

@@ -70,9 +70,8 @@ def _grey_levels(stored: np.ndarray, header: Dataset) -> np.ndarray:
         levels = apply_voi_lut(levels.round().astype(int), header)
     elif _has_window(header):
         windowed = apply_voi_lut(levels, header)
-        levels = (
-            windowed if np.ptp(windowed) else levels
-        )  # a window beside all values shows nothing
+        if np.ptp(windowed):  # a window beside all values shows nothing
+            levels = windowed
     inverse = header.PhotometricInterpretation == "MONOCHROME1"
     inverse |= header.get("PresentationLUTShape") == "INVERSE"
     return levels.astype(np.float32) * (-1 if inverse else 1)

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from datamodules.augmentation import Augmentation
-from datamodules.boxes import UPRIGHT_COLUMNS, to_corners, upright_to_rotated
+from datamodules.boxes import UPRIGHT_COLUMNS, to_corners, upright_box, upright_to_rotated
 from datamodules.cohort import Cohort
 from datamodules.contrast import equalize
 from datamodules.folds import Part
@@ -90,8 +90,7 @@ class WholePictureDataModule(pl.LightningDataModule):
         bone = upright_to_rotated(self.bones[index : index + 1] * factors * zoom_factors)
         grey, bone = _turn(grey, bone, self.augmentation.draw_degrees(rng))
         grey, bone = self.augmentation.flip_and_shade(grey, bone, rng)
-        corners = to_corners(bone)
-        upright = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+        upright = upright_box(to_corners(bone))
         if self.window is not None:
             grey, upright = _cut_window(grey, upright, self.window, rng)
         return torch.from_numpy(grey), torch.from_numpy(upright).float()

@@ -1,6 +1,7 @@
 """A cohort in the making."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import ItemsView
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,13 @@ class Picture:
     def in_bone(self, box: np.ndarray) -> bool:
         """Whether the rotated box's centre lies in the bone, as far as that is known."""
         return self.bone is None or all((self.bone[:2] <= box[:2]) & (box[:2] <= self.bone[2:]))
+
+
+def grouped_by(attribute: str, pictures: list[Picture]) -> ItemsView[str, list[Picture]]:
+    groups = defaultdict(list)
+    for picture in pictures:
+        groups[getattr(picture, attribute)].append(picture)
+    return groups.items()
 
 
 @dataclass

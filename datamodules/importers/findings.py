@@ -1,11 +1,10 @@
 """What a user should know of a draft before training on it."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from datamodules.cohort_checks import study_faults
 from datamodules.folds import assign_folds, split_faults
-from datamodules.importers.draft import Draft
+from datamodules.importers.draft import Draft, grouped_by
 from datamodules.importers.writer import UNDECIDED
 
 COPIES = "The same picture under several patients"
@@ -45,20 +44,17 @@ def review(draft: Draft) -> Review:
 
 
 def _findings(draft: Draft) -> dict[str, list[str]]:
-    copies, studies, kept = defaultdict(list), defaultdict(list), draft.kept
-    for picture in kept:
-        copies[picture.fingerprint].append(picture)
-        studies[picture.study].append(picture)
+    kept = draft.kept
     return {
         COPIES: [
             ", ".join(f"{p.name} (patient {p.patient})" for p in same)
-            for same in copies.values()
+            for _, same in grouped_by("fingerprint", kept)
             if len({p.patient for p in same}) > 1
         ],
         OUTSIDE: [p.name for p in kept if not all(map(p.in_bone, p.fractures))],
         UNBOXED: [
             name
-            for name, study in studies.items()
+            for name, study in grouped_by("study", kept)
             if study[0].fractured and not any(p.fractures for p in study)
         ],
     }

@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from datamodules.boxes import similarity, transform_points
-from datamodules.importers.shapes import Annotation, Shape, points, rectangle, upright_box
+from datamodules.boxes import similarity, transform_points, upright_box
+from datamodules.importers.shapes import Annotation, Shape, points, rectangle
 
 
 def cvat(file: Path, root: Path) -> Iterator[Annotation]:

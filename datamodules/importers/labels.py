@@ -9,12 +9,12 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from yaml import YAMLError
 
-from datamodules.boxes import upright_to_rotated
+from datamodules.boxes import upright_box, upright_to_rotated
 from datamodules.cohort_checks import is_outside
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.lookup import PictureLookup, ambiguity
-from datamodules.importers.shapes import Annotation, smallest_box, upright_box
+from datamodules.importers.shapes import Annotation, smallest_box
 
 MAX_LABEL_MEGABYTES = 200
 _MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, ParseError, YAMLError)

@@ -1,18 +1,20 @@
 """From pictures to studies: one wrist at one visit, with at most one picture of each view."""
 
-from collections import defaultdict
-from collections.abc import Callable, ItemsView, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from datamodules.cohort_tables import View
-from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture
+from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture, grouped_by
 from datamodules.importers.lookup import without_suffix
 
 
 def name_visits(pictures: list[Picture]) -> None:
     """By accession number where that names one DICOM study, else by study UID."""
-    uids = {name: _known(p.study_uid for p in group) for name, group in _by("accession", pictures)}
-    for group in (group for uid, group in _by("study_uid", pictures) if uid):
+    uids = {
+        name: _known(p.study_uid for p in group)
+        for name, group in grouped_by("accession", pictures)
+    }
+    for group in (group for uid, group in grouped_by("study_uid", pictures) if uid):
         accession = min(_known(p.accession for p in group), default="")
         for p in group:
             p.visit = accession if accession and len(uids[accession]) == 1 else p.study_uid
@@ -24,7 +26,7 @@ def name_visits(pictures: list[Picture]) -> None:
 
 def share_sides(pictures: list[Picture]) -> None:
     """A picture without a side has its visit's, where that shows one wrist once per view."""
-    for visit, group in _by("visit", pictures):
+    for visit, group in grouped_by("visit", pictures):
         sides, views = _known(p.side for p in group), [p.view for p in group if p.view in set(View)]
         if visit and len(sides) == 1 and len(views) == len(set(views)):
             for picture in group:
@@ -40,8 +42,12 @@ def pair_studies(draft: Draft) -> None:
     pictures = [picture for picture in draft.pictures if not picture.left_out]
     nameless = []
     # The two wrists of a visit stay one patient, also where the sheet names them apart.
-    split = {own for own, group in _by("own_visit", pictures) if len(_by("visit", group)) > 1}
-    for visit, group in _by("visit", pictures):
+    split = {
+        own
+        for own, group in grouped_by("own_visit", pictures)
+        if len(grouped_by("visit", group)) > 1
+    }
+    for visit, group in grouped_by("visit", pictures):
         patient = _agreed(visit, "patient", group, lambda p: p.patient, draft.faults)
         nameless += [] if patient else group
         both_wrists = len(_known(p.side for p in group)) > 1
@@ -50,7 +56,9 @@ def pair_studies(draft: Draft) -> None:
             p.study = f"{visit}-{p.side}" if both_wrists and p.side else visit
             if both_wrists and not p.side:
                 _undecided(p, "no side, in a visit with both wrists")
-    for study, group in _by("study", [picture for picture in pictures if not picture.left_out]):
+    for study, group in grouped_by(
+        "study", [picture for picture in pictures if not picture.left_out]
+    ):
         _agreed(study, "patient", group, lambda p: p.patient, draft.faults)
         _choose_views(group)
         _label(study, group, draft.faults)
@@ -62,7 +70,7 @@ def pair_studies(draft: Draft) -> None:
 
 
 def _choose_views(study: list[Picture]) -> None:
-    of_view = dict(_by("view", study))
+    of_view = dict(grouped_by("view", study))
     for picture in of_view.get("", []):
         _undecided(picture, "no view, or clues that disagree")
     for picture in of_view.get(OBLIQUE, []):
@@ -109,13 +117,6 @@ def _agreed(name: str, what: str, group: list[Picture], get: Callable, faults: l
 
 def _undecided(picture: Picture, reason: str) -> None:
     picture.left_out, picture.undecided = reason, True
-
-
-def _by(attribute: str, pictures: list[Picture]) -> ItemsView[str, list[Picture]]:
-    groups = defaultdict(list)
-    for picture in pictures:
-        groups[getattr(picture, attribute)].append(picture)
-    return groups.items()
 
 
 def _known(values: Iterable[str]) -> set[str]:

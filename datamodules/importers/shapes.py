@@ -38,10 +38,6 @@ def rectangle(opposite_corners: Any, clockwise: Any = 0) -> np.ndarray:
     return points(to_corners(np.array([box]))[0])
 
 
-def upright_box(outline: np.ndarray) -> np.ndarray:
-    return np.concatenate([outline.min(axis=0), outline.max(axis=0)])
-
-
 def smallest_box(outline: np.ndarray) -> np.ndarray:
     """The rotated box round it, to a thousandth."""
     # By its corners, since OpenCV's angle changes between versions. Centred, for float32's sake.

@@ -1,4 +1,4 @@
-"""The ops on the CPU. They fill `ious` and `kept`, and take no empty tensor."""
+"""The ops on the CPU. They take no empty tensor, and fill `ious` and `kept` where given."""
 
 import numpy as np
 import torch
