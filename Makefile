@@ -5,7 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-gpu lint
+.PHONY: install demo test test-system test-gpu lint
 
 install: $(INSTALLED)
 
@@ -15,7 +15,11 @@ demo: install
 	set -x; $(BIN)/python -m experiments.run fold=3 localizer=$$localizer
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --ignore tests/system
+
+# Whole commands: kills, DDP, GPU slots, and a one-node Slurm where there is root and slurm-wlm.
+test-system: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal tests/system
 
 # Installs nothing: it needs only torch, pytorch-lightning, timm, numba and numba-cuda.
 test-gpu: GPU_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))

@@ -12,9 +12,13 @@ class StepProgress(pl.Callback):
         self.label = label
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if trainer.global_step and trainer.is_global_zero:
+            print(f"Resuming {self.label} from step {trainer.global_step}", flush=True)
         seconds = 0.5 if sys.stderr.isatty() else 20
         self.bar = tqdm(
-            desc=self.label,
+            desc=self.label.replace("stage", "Stage "),
+            initial=trainer.global_step,
+            disable=not trainer.is_global_zero,
             total=trainer.max_steps,
             unit="step",
             mininterval=seconds,

@@ -1,4 +1,4 @@
-"""Folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import shutil
 from collections.abc import Iterator
@@ -28,13 +28,25 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `file` if all goes well."""
+    scratch = file.with_name(f".{file.name}.partial")
+    yield scratch
+    scratch.replace(file)
+
+
+@contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder that takes the place of `folder` if all goes well. Claim it first."""
     scratch, previous = (folder.with_name(f".{folder.name}.{end}") for end in ("partial", "old"))
     for leftover in (scratch, previous):
         shutil.rmtree(leftover, ignore_errors=True)
     scratch.mkdir(parents=True)
-    yield scratch
+    try:
+        yield scratch
+    except BaseException:
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
     if folder.exists():
         folder.rename(previous)
     scratch.rename(folder)

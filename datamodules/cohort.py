@@ -1,7 +1,7 @@
 """A checked cohort, split for one fold."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ class Cohort:
     fractures: pd.DataFrame
     parts: pd.Series  # a Part for each row of `images`; missing for a copy of a test patient
     sizes: pd.DataFrame  # width and height, by path
+    fingerprints: dict[str, str]  # by path
     pictures: PictureStore
     content_hash: str
     unlabelled: int  # studies that were left out, because `fractured` is empty
@@ -36,15 +37,27 @@ class Cohort:
             (self.images[SYNTHETIC_COLUMN] == "1").any()
         )
 
+    def split(self, fold: int) -> "Cohort":
+        if faults := list(split_faults(self.images, fold, self.fingerprints)):
+            raise CohortError(self.pictures.root, faults)
+        return replace(self, parts=assign_parts(self.images, fold, self.fingerprints))
+
     def part(self, part: Part) -> pd.DataFrame:
         return self.images[self.parts == part]
+
+    def known(self) -> pd.DataFrame:
+        """The rows that a model may learn from, or be tuned on."""
+        return self.images[self.parts.isin([Part.TRAIN, Part.VALIDATION])]
 
     def fracture_boxes(self, path: str) -> np.ndarray:
         return self.fractures.loc[self.fractures.path == path, ROTATED_COLUMNS].to_numpy()
 
 
-def load_cohort(root: Path, fold: int) -> Cohort:
-    """Read and check every table and picture. One CohortError lists all that is wrong."""
+def load_cohort(root: Path, fold: int | None) -> Cohort:
+    """Read and check every table and picture. One CohortError lists all that is wrong.
+
+    Without a fold, all of it is for testing.
+    """
     faults: list[str] = []
     try:
         images = read_images(root, faults)
@@ -64,7 +77,8 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     faults += study_faults(images)
     faults += bone_faults(images, sizes)
     faults += fracture_faults(fractures, images, sizes)
-    faults += split_faults(images, fold, fingerprints)
+    if fold is not None:
+        faults += split_faults(images, fold, fingerprints)
     if faults:
         raise CohortError(root, faults)
 
@@ -74,8 +88,11 @@ def load_cohort(root: Path, fold: int) -> Cohort:
     fractures = fractures.drop_duplicates().sort_values(list(fractures), ignore_index=True)
     # In capitals, which none of the user's columns is.
     content_hash = _hash_tables(images.assign(SHA256=images.path.map(files.sha256)), fractures)
-    parts = assign_parts(images, fold, fingerprints)
-    return Cohort(images, fractures, parts, sizes, pictures, content_hash, unlabelled)
+    parts = pd.Series(Part.TEST.value, images.index)
+    whole = Cohort(
+        images, fractures, parts, sizes, fingerprints, pictures, content_hash, unlabelled
+    )
+    return whole if fold is None else whole.split(fold)
 
 
 def _labelled_studies(images: pd.DataFrame, fractures: pd.DataFrame) -> tuple[pd.DataFrame, int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from datamodules.boxes import similarity
+from datamodules.boxes import similarity, transform_points
 from datamodules.contrast import equalize
 
 CLAHE_TILES = 4
@@ -38,7 +38,7 @@ class BoneRegion:
     """A bone and its surroundings, cut out once so that the whole picture need not be kept."""
 
     def __init__(self, pixels: np.ndarray, bone: np.ndarray, crop_format: CropFormat) -> None:
-        self.format = crop_format
+        self.format, self.bone = crop_format, bone
         self.centre = (bone[:2] + bone[2:]) / 2
         self.side = float((bone[2:] - bone[:2]).max()) * (1 + 2 * crop_format.margin)
 
@@ -53,6 +53,23 @@ class BoneRegion:
             self.pixels = cv2.resize(self.pixels, tuple(size), interpolation=cv2.INTER_AREA)
         steps = (high - low) / self.pixels.shape[::-1]
         self._to_picture = similarity(low) @ np.diag([*steps, 1])
+
+    def box(self) -> tuple[np.ndarray, np.ndarray]:
+        """The kept pixels within the bone's box, and the 3×3 map from them to the picture."""
+        corners = transform_points(self.bone.reshape(2, 2), np.linalg.inv(self._to_picture))
+        limits = np.array(self.pixels.shape[::-1])
+        low = corners[0].round().clip(0, limits - 1).astype(int)
+        high = corners[1].round().clip(low + 1, limits).astype(int)
+        return self.pixels[low[1] : high[1], low[0] : high[0]], self._to_picture @ similarity(low)
+
+    def surroundings(self, size: int) -> np.ndarray:
+        """All that is kept, as a square of that size with the bone in its middle."""
+        reach = self.side * _SURROUNDINGS / 2
+        corners = self.centre + np.array([[-reach], [reach]])
+        low, high = transform_points(corners, np.linalg.inv(self._to_picture))
+        lacking = np.maximum([-low, high - self.pixels.shape[::-1]], 0).round().astype(int)
+        square = np.pad(self.pixels, lacking.T[::-1], mode="edge")
+        return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
 
     def crop(self, shift: np.ndarray | float = 0, zoom: float = 1, degrees: float = 0) -> Crop:
         """`shift` moves the window by a share of its side. Past the picture, its edge repeats."""

@@ -44,6 +44,11 @@ def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str
     return parts.reindex(images.index, fill_value=Part.TEST.value)
 
 
+def inner_folds(images: pd.DataFrame, count: int) -> pd.Series:
+    """Each row's fold in a cross-validation within `images`."""
+    return _deal(images, count, salt="inner")
+
+
 def split_faults(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> Iterator[str]:
     images = images.dropna(subset=["study", "patient", "fractured"])
     folds = sorted(assign_folds(images).dropna().astype(int).unique())

@@ -47,7 +47,7 @@ class PairedCropDataModule(pl.LightningDataModule):
         super().__init__()
         self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
         training, validation = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)
-        known = pd.concat([training, validation])
+        known = cohort.known()
         self.labels = dict(zip(known.study, known.fractured, strict=True))
         self.fractures = {path: cohort.fracture_boxes(path) for path in known.path}
 
@@ -71,7 +71,7 @@ class PairedCropDataModule(pl.LightningDataModule):
         self.stream = TrainingStream(self._augmented_pair, pool, steps * batch_size, seed)
 
     def train_dataloader(self) -> DataLoader:
-        return self.stream.batches(self.batch_size, collate_pairs, self.workers)
+        return self.stream.batches(self.batch_size, collate_pairs, self.workers, self.trainer)
 
     def val_dataloader(self) -> DataLoader:
         pairs: Any = [self.plain_pair(study) for study in self.validation]

@@ -1,8 +1,9 @@
 """A cohort's decoded pictures, kept in memory as far as they fit."""
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from datamodules.radiograph import decode_radiograph
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_AHEAD = 3
 
 
 class PictureStore:
@@ -34,6 +36,18 @@ class PictureStore:
                 self._free_bytes -= pixels.nbytes
                 self._kept[path] = pixels
         return pixels
+
+
+def read_ahead(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+    """Map in order, with only a few outcomes made before they are asked for."""
+    waiting: deque[Future[Outcome]] = deque()
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > _AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def map_in_threads(

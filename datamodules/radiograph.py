@@ -34,13 +34,25 @@ def read_radiograph(path: str | Path) -> np.ndarray:
     return decode_radiograph(Path(path)).astype(np.float32) / WHITE
 
 
-def decode_radiograph(path: Path) -> np.ndarray:
+def decode_radiograph(path: Path, header: Dataset | None = None) -> np.ndarray:
     """Return uint16 H×W, as a viewer shows it and stretched to the full range.
 
     The stretch makes 8-bit, 12-bit and 16-bit copies of one exposure alike.
     """
-    header = dicom_header(path)
+    header = dicom_header(path) if header is None else header
     return _shown(path, _stored(path, header), header)
+
+
+def from_array(pixels: np.ndarray) -> np.ndarray:
+    """What `decode_radiograph` gives, for grey H×W or RGB H×W×3 pixels with the bone bright."""
+    is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))
+    if not is_picture or not pixels.size or pixels.dtype.kind not in "uif":
+        raise InputError(f"An array of {pixels.dtype} {pixels.shape} is no picture. Pass H×W.")
+    _check_size("The array", *pixels.shape[:2])
+    if not np.isfinite(pixels).all():
+        raise InputError("The array has values that are not finite. Replace them.")
+    grey = pixels[..., :3].mean(axis=2) if pixels.ndim == 3 else pixels
+    return _stretched(grey.astype(np.float32))
 
 
 def preview_radiograph(path: Path, header: Dataset | None) -> Preview:
@@ -80,6 +92,10 @@ def _shown(path: Path, pixels: np.ndarray, header: Dataset | None) -> np.ndarray
     if header is not None:
         with dicom.explained(path):
             pixels = dicom.displayed(pixels, header)
+    return _stretched(pixels)
+
+
+def _stretched(pixels: np.ndarray) -> np.ndarray:
     stretched = np.empty(pixels.shape, np.uint16)
     return cv2.normalize(pixels, stretched, 0, WHITE, cv2.NORM_MINMAX, cv2.CV_16U)
 
@@ -101,12 +117,12 @@ def _decode_picture(path: Path) -> np.ndarray:
     return cv2.bitwise_not(pixels) if inverse else pixels
 
 
-def _check_size(path: Path, width: float, height: float) -> None:
+def _check_size(path: Path | str, width: float, height: float) -> None:
     if width * height > MAX_MEGAPIXELS * 1e6:
         raise _too_large(path)
 
 
-def _too_large(path: Path) -> InputError:
+def _too_large(path: Path | str) -> InputError:
     return InputError(f"{path} has over {MAX_MEGAPIXELS} megapixels. Crop or shrink it.")
 
 

@@ -1,9 +1,11 @@
 """The order of training samples, and the randomness of each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pytorch_lightning as pl
 from torch.utils.data import DataLoader, Dataset
 
 
@@ -33,8 +35,30 @@ class TrainingStream(Dataset):
         rng = np.random.default_rng([self.seed, position + 1])
         return self.make_sample(int(self.order[position]), rng)
 
-    def batches(self, batch_size: int, collate: Callable, workers: int) -> DataLoader:
-        return DataLoader(self, batch_size, collate_fn=collate, num_workers=workers)
+    def batches(
+        self, batch_size: int, collate: Callable, workers: int, trainer: pl.Trainer | None
+    ) -> DataLoader:
+        """From the step that `trainer` resumes at. Its processes share each batch between them."""
+        place = (trainer.global_step, trainer.global_rank, trainer.world_size) if trainer else ()
+        positions = _Positions(len(self) // batch_size, batch_size, *place)
+        return DataLoader(self, batch_sampler=positions, collate_fn=collate, num_workers=workers)
+
+
+@dataclass(frozen=True)
+class _Positions:
+    steps: int
+    batch_size: int
+    first_step: int = 0
+    rank: int = 0
+    processes: int = 1
+
+    def __len__(self) -> int:
+        return self.steps  # Lightning counts the steps before a checkpoint too
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for step in range(self.first_step, self.steps):
+            start = step * self.batch_size
+            yield list(range(start + self.rank, start + self.batch_size, self.processes))
 
 
 def balanced_pool(labels: np.ndarray) -> np.ndarray:

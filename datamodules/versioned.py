@@ -12,7 +12,8 @@ def write_versioned_json(path: Path, content: dict[str, Any], version: int) -> N
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
+def read_versioned_json(path: Path, newest: int) -> tuple[int, dict[str, Any]]:
+    """The format version, and the rest."""
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
         version = int(content.pop("format_version"))
@@ -22,4 +23,4 @@ def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
         raise InputError(
             f"{path} has format {version}, and this release reads up to {newest}. Upgrade scaphoid."
         )
-    return content
+    return version, content

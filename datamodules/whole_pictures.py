@@ -82,7 +82,7 @@ class WholePictureDataModule(pl.LightningDataModule):
         )
 
     def train_dataloader(self) -> DataLoader:
-        return self.stream.batches(self.batch_size, list, self.workers)
+        return self.stream.batches(self.batch_size, list, self.workers, self.trainer)
 
     def _sample(self, index: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
         grey, factors = self.prepared[index]

@@ -1,7 +1,16 @@
-"""Time the rotated ops on each device present: `python -m experiments.bench`."""
+"""Time the rotated ops on each device, or the suites named: `python -m experiments.bench`."""
 
 import argparse  # not Hydra, so that this runs on a GPU machine with few packages
 import sys
+from importlib import import_module
+from pathlib import Path
+
+SUITES = {
+    "prepare": ("preparing", "STUDIES", "experiments.prepare"),
+    "predict": ("predicting", "STUDIES", "experiments.predict, its start-up and its memory"),
+    "report": ("reporting", "STUDIES", "experiments.report on ten ablations"),
+    "texture": ("texture", "PIXELS", "the texture maps of a square region"),
+}
 
 
 def main() -> None:
@@ -13,19 +22,16 @@ def main() -> None:
         default=sys.maxsize,
         help="skip larger scenes; on a CPU, Detectron2 takes minutes for 20,000 sparse boxes",
     )
-    parser.add_argument(
-        "--prepare",
-        type=int,
-        nargs="+",
-        metavar="STUDIES",
-        help="time experiments.prepare instead, on that many studies",
-    )
+    for option, (_, unit, what) in SUITES.items():
+        parser.add_argument(f"--{option}", type=int, nargs="+", metavar=unit, help=f"time {what}")
+    parser.add_argument("--model", type=Path, help="for --predict; else it trains one briefly")
     options = parser.parse_args()
     # Each suite imports its own libraries only.
-    if options.prepare:
-        from experiments.benchmarks import preparing
-
-        preparing.report(options.prepare)
+    chosen = {option: sizes for option in SUITES if (sizes := getattr(options, option))}
+    for option, sizes in chosen.items():
+        suite = import_module(f"experiments.benchmarks.{SUITES[option][0]}")
+        suite.report(sizes, *[options.model] * (option == "predict"))
+    if chosen:
         return
     from experiments.benchmarks import rotated
 

@@ -1,24 +1,23 @@
-"""What the commands add to Hydra: plain paths, folders for sweeps, and short errors."""
+"""What the commands add to Hydra: plain paths and short errors."""
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from datamodules.errors import InputError
 
 _TEXT_KEYS = {
     *("data", "out", "runs", "images", "labels", "sheet"),
+    *("model", "init", "input", "external", "ap", "la", "study", "reference"),
+    "hydra.sweep.dir",
     *("stage1.weights", "stage2.weights", "stage1.d2_config"),
     *("bone_classes", "fracture_classes", "ignore_classes"),
 }
-_NAMED_BY_VALUE = {"recipe", "localizer"}
 
 OmegaConf.register_new_resolver(
     "if_phantom",
@@ -52,22 +51,14 @@ def quote_paths(arguments: list[str]) -> list[str]:
     return quoted
 
 
-def with_sweep_folder(arguments: list[str]) -> list[str]:
-    """Add the setting that gives each swept value but the fold's a folder of its own."""
-    positions = [i for i, text in enumerate(arguments) if "=" in text and not text.startswith("-")]
-    try:
-        overrides = OverridesParser.create().parse_overrides([arguments[i] for i in positions])
-    except HydraException:
-        return arguments  # Hydra explains its own syntax errors
-    levels = [
-        f"${{{key}}}" if key in _NAMED_BY_VALUE else f"{key}_${{{key}}}"
-        for override in overrides
-        if override.is_sweep_override() and (key := override.key_or_group) != "fold"
-    ]
-    if not levels:
-        return arguments
-    at = positions[-1]
-    return [*arguments[:at], f"sweep_folder='{'/'.join(levels)}'", *arguments[at:]]
+def run_command(main: Callable[[], None]) -> None:
+    with short_errors():
+        sys.argv[1:] = quote_paths(sys.argv[1:])
+    main()
+
+
+def optional_path(text: str | None) -> Path | None:
+    return None if text is None else Path(text)
 
 
 @contextmanager

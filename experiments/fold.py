@@ -1,135 +1,135 @@
 """One fold, from the cohort's files to its result folder."""
 
+import shutil
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from callbacks.tracking import Tracker
 from datamodules.atomic import claim, staged
-from datamodules.bones import labelled_bones
 from datamodules.boxes import UPRIGHT_COLUMNS
 from datamodules.coco_export import write_coco
-from datamodules.cohort import Cohort, load_cohort
+from datamodules.cohort import Cohort
 from datamodules.errors import InputError
 from datamodules.folds import Part
-from datamodules.phantom import write_phantom_cohort
+from experiments import tracked
+from experiments.fold_state import finished_result, load_fold, open_work_folder
+from experiments.initial import initial_pipeline
 from experiments.reporting.page import write_fold_page
-from experiments.results import (
-    COCO,
-    DETAILS,
-    METRICS,
-    REPORT,
-    FoldResult,
-    differences,
-    read_result,
-    write_result,
-)
+from experiments.results import COCO, DETAILS, MODEL, FoldResult, write_result
+from experiments.scoring import score_model
 from experiments.settings import RunSettings
-from experiments.train_stage1 import obtain_localizer
-from experiments.train_stage2 import choose_crop_format, train_detector
+from experiments.train_stage1 import fit_familiarity, obtain_localizer
+from experiments.train_stage2 import train_network
+from experiments.train_texture import ORIGINAL_PIXELS, train_texture_method
+from experiments.trainer import CURVES
+from lightning_modules.answers import tabulate
 from lightning_modules.bundle import save_bundle
-from lightning_modules.evaluation.metrics import evaluate
-from lightning_modules.evaluation.tables import Truth
-from lightning_modules.evaluation.thresholds import choose_thresholds
+from lightning_modules.card import Card
+from lightning_modules.evaluation.calibration import calibrate_on
+from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
+from lightning_modules.evaluation.thresholds import HeldOut, choose_thresholds
 from lightning_modules.localizers.detector import LocalizerKind, require_detectron2
+from lightning_modules.model import Model, picture_digest
 from lightning_modules.pipeline import Pipeline, locate_bones
-from lightning_modules.pretrained import fetch_weights
+from lightning_modules.pretrained import Weights, fetch_weights
 
 
 def run_fold(settings: RunSettings, config: dict[str, Any]) -> FoldResult:
-    """Train and test the fold, unless it is finished. `config` is `settings` as plain data."""
+    """Train and test the fold, or what is left of it. `config` is `settings` as plain data."""
     if settings.localizer == LocalizerKind.FASTER_RCNN:
         require_detectron2()
-    cohort = _load(settings)
-    folder = settings.fold_folder
+    cohort, folder, started = load_fold(settings), settings.fold_folder, time.monotonic()
+    _introduce(settings, cohort)
     with claim(folder):
-        if (finished := _finished(folder, settings.overwrite, config, cohort)) is not None:
+        if (finished := finished_result(settings, config, cohort)) is not None:
             print(f"{folder} is finished already. Pass overwrite=true to train it again.")
             return finished
-        with staged(folder) as scratch:
-            result = _train_and_test(settings, config, cohort, scratch)
-            write_result(result, scratch)
-            write_coco(result.test.decided(result.thresholds).boxes, cohort, scratch / COCO)
-            write_fold_page(result, cohort.pictures, scratch / REPORT)
+        initial, seen_before = initial_pipeline(settings, cohort)
+        work, run_id = open_work_folder(settings, config, cohort)
+        with tracked.fold_run(settings, config, cohort, run_id) as tracker:
+            pipeline, out_of_fold, facts = _train(settings, cohort, initial, work, tracker)
+            model, validation = _validate(settings, cohort, pipeline, out_of_fold)
+            model = replace(model, seen=model.seen | seen_before)
+            answers, result = score_model(model, cohort, config, validation)
+            facts["seconds"] = round(time.monotonic() - started)
+            result.metrics.update(fold=settings.fold, training=facts)
+            with staged(folder) as scratch:
+                write_result(result, scratch)
+                save_bundle(model, scratch / MODEL)
+                write_coco(result.test.decided(result.thresholds).boxes, cohort, scratch / COCO)
+                write_fold_page(f"Fold {settings.fold}", result, answers, cohort.pictures, scratch)
+                if (work / CURVES).is_file():
+                    shutil.copytree((work / CURVES).parent, (scratch / DETAILS / CURVES).parent)
+            shutil.rmtree(work)
+            tracked.log_result(tracker, result, settings.wandb, answers, cohort.pictures)
     return result
 
 
-def _load(settings: RunSettings) -> Cohort:
-    root = settings.data
-    if root is None:
+def _introduce(settings: RunSettings, cohort: Cohort) -> None:
+    if settings.data is None:
         print("No data= given: using drawn phantoms. All figures are SYNTHETIC.")
-        studies, height = settings.phantom.studies, settings.phantom.height
-        root = write_phantom_cohort(settings.out / f"phantom-{studies}x{height}", studies, height)
-    cohort = load_cohort(root, settings.fold)
     counts = ", ".join(f"{cohort.part(part).study.nunique()} {part}" for part in Part)
     print(f"Fold {settings.fold}, recipe={settings.recipe}; studies: {counts}")
     if copies := ", ".join(cohort.images.patient[cohort.parts.isna()].unique()):
         print(f"Patients left out, because they have a copy of a test picture: {copies}")
     if cohort.unlabelled:
         print(f"Studies left out, because fractured is empty: {cohort.unlabelled}")
-    return cohort
 
 
-def _finished(
-    folder: Path, overwrite: bool, config: dict[str, Any], cohort: Cohort
-) -> FoldResult | None:
-    if not (folder / METRICS).is_file():
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} exists, and is no result. Move it, or choose another out=.")
-        return None
-    result = read_result(folder)  # also with overwrite: only our own results are ever replaced
-    if overwrite:
-        return None
-    if changed := differences(result, config, cohort.content_hash):
-        listed = "\n  ".join(changed)
-        raise InputError(
-            f"{folder} holds a finished run that differs from this one:\n  {listed}\n"
-            "Choose another out=, or pass overwrite=true to replace it."
-        )
-    return result
-
-
-def _train_and_test(
-    settings: RunSettings, config: dict[str, Any], cohort: Cohort, folder: Path
-) -> FoldResult:
-    started, stage2, pictures = time.monotonic(), settings.stage2, cohort.pictures
-    training, validation, test = map(cohort.part, Part)
+def _train(
+    settings: RunSettings, cohort: Cohort, initial: Pipeline | None, work: Path, tracker: Tracker
+) -> tuple[Pipeline, Predictions | None, dict[str, Any]]:
+    """The pipeline, its out-of-fold predictions if it has any, and facts of its training."""
+    stage2, training = settings.stage2, cohort.part(Part.TRAIN)
     # Fetched first, so that missing weights do not stop the run after stage 1 has trained.
-    weights = fetch_weights(stage2.architecture.backbone, stage2.weights, "stage2")
-
-    localizer = obtain_localizer(settings, cohort)
+    start: Pipeline | Weights | None = initial
+    if stage2 and not initial:
+        start = fetch_weights(stage2.architecture.backbone, stage2.weights, "stage2")
+    localizer = obtain_localizer(settings, cohort, tracker, initial.localizer if initial else None)
     unlabelled = training[training[UPRIGHT_COLUMNS].isna().any(axis=1)]
-    located = locate_bones(localizer, pd.concat([unlabelled, validation]), pictures)
-    crop_format = choose_crop_format(stage2.crop, cohort)
-    detector, training_facts = train_detector(
-        settings, cohort, located, crop_format, weights, folder / DETAILS / "curves"
+    to_locate = pd.concat([unlabelled, cohort.part(Part.VALIDATION)])
+    located = locate_bones(localizer, to_locate, cohort.pictures)
+    familiarity = None if localizer is None else fit_familiarity(localizer, cohort, located)
+    if stage2:
+        network, crop_format, facts = train_network(
+            settings, stage2, cohort, located, start, work, tracker
+        )
+        return Pipeline(localizer, familiarity, network, crop_format, stage2.views), None, facts
+    if settings.texture is None:
+        raise InputError("stage2=null leaves nothing to train. Choose a recipe=.")
+    texture, inner, facts = train_texture_method(settings.texture, cohort, located)
+    views = sorted({member.view for member in texture.spec.members})
+    return Pipeline(localizer, familiarity, texture, ORIGINAL_PIXELS, views), inner, facts
+
+
+def _validate(
+    settings: RunSettings, cohort: Cohort, pipeline: Pipeline, validation: Predictions | None
+) -> tuple[Model, Predictions]:
+    """Calibrate and set the thresholds: on `validation`, or else on the validation patients."""
+    truth, known = Truth(cohort.images, cohort.fractures), cohort.known()
+    labels = known.groupby("study").fractured.first()
+    card = Card(
+        synthetic=cohort.synthetic,
+        recipe=settings.recipe,
+        cohort_hash=cohort.content_hash,
+        folds=(settings.fold,),
+        studies=len(labels),
+        fractured=int(labels.sum()),
+        target_sensitivity=settings.sensitivity,
     )
-
-    truth = Truth(cohort.images, cohort.fractures)
-    pipeline = Pipeline(localizer, detector, crop_format, stage2.views)
-    on_validation = pipeline.predict(validation, pictures, located)
-    thresholds = choose_thresholds(on_validation, truth, settings.hit_iou)
-    save_bundle(replace(pipeline, thresholds=thresholds), folder / "model", cohort.synthetic)
-
-    on_test = pipeline.predict(test, pictures)
-    bones = labelled_bones(test)
-    with_true_crop = test[test.study.isin(test.study[bones.index])]
-    on_true_crops = pipeline.predict(with_true_crop, pictures, bones)
-    metrics = {
-        "fold": settings.fold,
-        "synthetic": cohort.synthetic,
-        "cohort_hash": cohort.content_hash,
-        "thresholds": asdict(thresholds),
-        **evaluate(
-            on_test.decided(thresholds), on_true_crops.decided(thresholds), truth, settings.hit_iou
-        ),
-        "training": {
-            **training_facts,
-            "device": settings.trainer.device,
-            "precision": settings.trainer.training_precision,
-            "seconds": round(time.monotonic() - started),
-        },
-    }
-    return FoldResult(config, metrics, truth, on_test, on_validation, on_true_crops)
+    if validation is None:
+        raw = Model([pipeline], Thresholds(), card)
+        validation = tabulate(raw.assess_cohort(cohort.part(Part.VALIDATION), cohort.pictures))
+    calibration = calibrate_on(validation, truth)
+    validation = validation.calibrated(calibration)
+    model = Model(
+        [replace(pipeline, calibration=calibration)],
+        choose_thresholds(validation, truth, settings.hit_iou, settings.sensitivity),
+        replace(card, held_out=HeldOut.of(validation, truth)),
+        frozenset(picture_digest(cohort.fingerprints[path]) for path in known.path),
+    )
+    return model, validation

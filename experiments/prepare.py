@@ -1,7 +1,6 @@
 """Make a cohort: `python -m experiments.prepare images=DIR labels=PATH format=NAME out=DIR`."""
 
 import shlex
-import sys
 from pathlib import Path
 
 import hydra
@@ -15,7 +14,7 @@ from datamodules.importers.folder import import_folder
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.fracatlas import import_fracatlas
 from datamodules.importers.labels import Classes
-from experiments.cli import quote_paths, short_errors
+from experiments.cli import run_command, short_errors
 from experiments.reporting.cohort_page import summary_lines, write_cohort_page
 
 FRACATLAS = "fracatlas"
@@ -73,6 +72,4 @@ def main(config: DictConfig) -> None:
 
 
 if __name__ == "__main__":
-    with short_errors():
-        sys.argv[1:] = quote_paths(sys.argv[1:])
-    main()
+    run_command(main)

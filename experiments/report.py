@@ -1,23 +1,42 @@
-"""Pool the finished folds of a run: `python -m experiments.report runs=RUN`."""
+"""Tables, statistics and figures of finished runs: `python -m experiments.report runs=RUN`."""
 
-import sys
 from pathlib import Path
+from typing import Any
 
 import hydra
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from experiments.cli import quote_paths, short_errors
+from datamodules.errors import InputError
+from experiments.cli import optional_path, run_command, short_errors
+
+
+def report(config: DictConfig) -> None:
+    if (source := optional_path(config.model or config.runs)) is None:
+        raise InputError("Give runs=, the out= of a run; or model= and external=.")
+    out = optional_path(config.out)
+    if config.external is not None:
+        from experiments.external import score_external
+
+        data = Path(config.external)
+        out = out or source.resolve().with_name(f"{source.resolve().name}-on-{data.resolve().name}")
+        score_external(source, data, out, config.hit_iou, config.overwrite)
+        return
+    from callbacks.tracking import Tracking
+    from experiments.reporting.study_report import report_runs
+    from experiments.settings import validated
+
+    wandb: Any = OmegaConf.to_container(config.wandb)
+    tracking = validated(Tracking, wandb)
+    report_runs(
+        source, out, reference=config.reference, prevalence=config.prevalence, tracking=tracking
+    )
 
 
 @hydra.main(config_path="conf", config_name="report", version_base="1.3")
 def main(config: DictConfig) -> None:
-    from experiments.reporting.pooling import report_runs
-
     with short_errors():
-        report_runs(Path(config.runs))
+        report(config)
 
 
 if __name__ == "__main__":
-    with short_errors():
-        sys.argv[1:] = quote_paths(sys.argv[1:])
-    main()
+    run_command(main)

@@ -1,6 +1,8 @@
 """A fold's result folder: what is in it, and how it is written and read."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,13 @@ from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.errors import InputError
 from datamodules.sheets import write_sheet
 from datamodules.versioned import read_versioned_json, write_versioned_json
+from lightning_modules.evaluation.calibration import Calibration, calibrate_on
 from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, METRICS, REPORT, DETAILS = "config.yaml", "metrics.json", "report.html", "details"
-COCO = "boxes.coco.json"
+COCO, MODEL = "boxes.coco.json", "model"
+PREDICTIONS, BOXES = "predictions.csv", "boxes.csv"
 # Where and how a run happens, as against what it computes. The cohort counts by its hash.
 _INCIDENTAL = (
     "data",
@@ -23,8 +27,12 @@ _INCIDENTAL = (
     "out",
     "sweep_folder",
     "overwrite",
+    "ablation",
+    "wandb",
     "trainer.accelerator",
     "trainer.workers",
+    "trainer.devices",
+    "trainer.checkpoint_seconds",
 )
 _NUMBERS = {
     *ROTATED_COLUMNS,
@@ -47,10 +55,25 @@ class FoldResult:
     test: Predictions
     validation: Predictions
     true_crops: Predictions
+    members: pd.DataFrame = field(default_factory=pd.DataFrame)  # `Finding.members`, by `study`
+    format_version: int = FORMAT_VERSION  # in format 1, probabilities are not calibrated
+
+    @property
+    def fold(self) -> int:
+        return self.metrics["fold"]
 
     @property
     def thresholds(self) -> Thresholds:
         return Thresholds(**self.metrics["thresholds"])
+
+    def calibrated(self) -> tuple["FoldResult", Calibration | None]:
+        """Format 1 is calibrated here, by the line that is returned. That voids its threshold."""
+        line = calibrate_on(self.validation, self.truth) if self.format_version == 1 else None
+        parts: dict[str, Any] = {
+            part: getattr(self, part).calibrated(line)
+            for part in ("test", "validation", "true_crops")
+        }
+        return replace(self, **parts), line
 
 
 def write_result(result: FoldResult, folder: Path) -> None:
@@ -58,13 +81,12 @@ def write_result(result: FoldResult, folder: Path) -> None:
     write_versioned_json(folder / METRICS, result.metrics, FORMAT_VERSION)
 
     def studies(predictions: Predictions) -> pd.DataFrame:
-        table = predictions.decided(result.thresholds).studies
-        table.insert(4, "fractured", result.truth.labels(table))
-        return table
+        table = result.truth.labelled(predictions.decided(result.thresholds))
+        return table[[*table.columns.drop("reason"), "reason"]]
 
     tables = {
-        "predictions.csv": studies(result.test),
-        "boxes.csv": result.test.decided(result.thresholds).boxes,
+        PREDICTIONS: studies(result.test),
+        BOXES: result.test.decided(result.thresholds).boxes,
         f"{DETAILS}/test_boxes.csv": result.test.boxes,
         f"{DETAILS}/validation_predictions.csv": studies(result.validation),
         f"{DETAILS}/validation_boxes.csv": result.validation.boxes,
@@ -73,13 +95,15 @@ def write_result(result: FoldResult, folder: Path) -> None:
         f"{DETAILS}/truth_images.csv": result.truth.images,
         f"{DETAILS}/truth_fractures.csv": result.truth.fractures,
     }
+    if len(result.members.columns) > 1:
+        tables[f"{DETAILS}/members.csv"] = result.members
     (folder / DETAILS).mkdir(exist_ok=True)
     for name, table in tables.items():
         write_sheet(table, folder / name)
 
 
 def read_result(folder: Path) -> FoldResult:
-    metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
+    version, metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
 
     def detail(name: str) -> pd.DataFrame:
         return _read_table(folder / DETAILS / f"{name}.csv")
@@ -90,25 +114,82 @@ def read_result(folder: Path) -> FoldResult:
             config,
             metrics,
             Truth(detail("truth_images"), detail("truth_fractures")),
-            Predictions(_read_table(folder / "predictions.csv"), detail("test_boxes")),
+            Predictions(_read_table(folder / PREDICTIONS), detail("test_boxes")),
             Predictions(detail("validation_predictions"), detail("validation_boxes")),
             Predictions(detail("true_crop_predictions"), detail("true_crop_boxes")),
+            detail("members") if (folder / DETAILS / "members.csv").exists() else pd.DataFrame(),
+            version,
         )
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} is damaged ({error}). Restore it, or move it away.") from None
 
 
+def result_folders(root: Path) -> dict[Path, list[Path]]:
+    """The finished folds at or below `root`, in order, by the folder of their run."""
+    runs = defaultdict(list)
+    for metrics in root.glob(f"**/fold[0-9]*/{METRICS}"):
+        if metrics.parent.name.removeprefix("fold").isdecimal():
+            runs[metrics.parent.parent].append(metrics.parent)
+    return {run: sorted(runs[run], key=lambda fold: int(fold.name[4:])) for run in sorted(runs)}
+
+
+def failure_note(fold: Path) -> Path:
+    """A sweep writes it, and only the job's success removes it: a killed job cannot speak."""
+    return fold.with_name(f".{fold.name}.unfinished")
+
+
+def unfinished_folds(root: Path) -> list[Path]:
+    notes = root.glob(f"**/{failure_note(Path('fold*')).name}")
+    folds = (note.with_name(note.stem.removeprefix(".")) for note in notes)
+    return sorted(fold for fold in folds if not (fold / METRICS).is_file())
+
+
+def essential(config: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a result depends on, by their dotted names."""
+    return {
+        key: value
+        for key, value in _flat(config)
+        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL
+    }
+
+
 def differences(result: FoldResult, config: dict[str, Any], cohort_hash: str) -> list[str]:
     """How a run with `config` on that cohort would differ from a finished one."""
-    old, new = (pd.json_normalize(c).iloc[0].to_dict() for c in (result.config, config))
+    old, new = essential(result.config), essential(config)
     changed = [
         f"{key}: {old.get(key)} → {new.get(key)}"
         for key in sorted({*old, *new})
-        if key.partition(".")[0] not in _INCIDENTAL
-        and key not in _INCIDENTAL
-        and old.get(key) != new.get(key)
+        if old.get(key) != new.get(key)
     ]
     return changed + ["the cohort's contents"] * (result.metrics["cohort_hash"] != cohort_hash)
+
+
+def check_alike(results: list[FoldResult]) -> None:
+    first = results[0]
+    for result in results:
+        config = {**result.config, "fold": first.fold}
+        changed = differences(first, config, result.metrics["cohort_hash"])
+        changed += ["the release that made them"] * (result.format_version != first.format_version)
+        if changed:
+            raise InputError(
+                f"Folds {first.fold} and {result.fold} differ in {'; '.join(changed)}. "
+                "Only folds of one setting and one cohort can be pooled: run one of them again."
+            )
+
+
+def join(parts: list[Predictions]) -> Predictions:
+    return Predictions(
+        pd.concat([part.studies for part in parts], ignore_index=True),
+        pd.concat([part.boxes for part in parts], ignore_index=True),
+    )
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def _as_literal(config: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     ConfigDict,
@@ -16,6 +16,7 @@ from pydantic import (
     with_config,
 )
 
+from callbacks.tracking import Tracking
 from datamodules.augmentation import Augmentation, CropAugmentation
 from datamodules.cohort_tables import View
 from datamodules.crops import MIN_SIZE, SIZE_STEP
@@ -28,7 +29,10 @@ from lightning_modules.rotated.anchors import AnchorSettings
 from lightning_modules.rotated.matcher import Matcher
 from lightning_modules.rotated.selection import BoxSelector
 from lightning_modules.schedule import Schedule
+from lightning_modules.texture.patches import Preset
+from lightning_modules.texture.search import Search
 
+Settings = TypeVar("Settings")
 Share = Annotated[float, Field(gt=0, le=1)]
 Side = Annotated[int, Field(ge=MIN_SIZE)]
 
@@ -77,6 +81,14 @@ class Stage2Settings:
 
 
 @dataclass(frozen=True)
+class TextureSettings:
+    views: Annotated[list[View], Field(min_length=1)]
+    signed: bool
+    search: Search
+    preset: Preset
+
+
+@dataclass(frozen=True)
 class PhantomSettings:
     studies: PositiveInt
     height: Annotated[int, Field(ge=100, le=4000)]
@@ -86,6 +98,7 @@ class PhantomSettings:
 @dataclass(frozen=True)
 class RunSettings:
     recipe: str
+    ablation: str | None
     localizer: LocalizerKind
     fold: int
     seed: NonNegativeInt
@@ -93,11 +106,15 @@ class RunSettings:
     out: Path
     sweep_folder: str
     overwrite: bool
+    init: Path | None
+    sensitivity: Share | None
     hit_iou: Share
     phantom: PhantomSettings
     trainer: Hardware
+    wandb: Tracking
     stage1: Stage1Settings | None
-    stage2: Stage2Settings
+    stage2: Stage2Settings | None
+    texture: TextureSettings | None = None
 
     @property
     def fold_folder(self) -> Path:
@@ -105,8 +122,17 @@ class RunSettings:
 
 
 def parse_settings(config: dict[str, Any]) -> RunSettings:
+    if config.get("texture") and config["stage2"]:
+        raise InputError(
+            "preset= and texture.* go with recipe=texture; stage2.* and most ablations go with the "
+            "networks. For one view of the texture method, pass texture.views=[AP]."
+        )
+    return validated(RunSettings, config)
+
+
+def validated(kind: type[Settings], config: dict[str, Any]) -> Settings:
     try:
-        return TypeAdapter(RunSettings).validate_python(config)
+        return TypeAdapter(kind).validate_python(config)
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
         raise InputError("\n  ".join(["These settings are not valid:", *faults])) from None

@@ -1,11 +1,15 @@
 """Fit stage 2's crops and anchors to the training studies, and train it."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from safetensors.torch import load
 
+from callbacks.tracking import Tracker
 from datamodules.bones import labelled_bones
 from datamodules.boxes import UPRIGHT_COLUMNS
 from datamodules.cohort import Cohort
@@ -14,7 +18,9 @@ from datamodules.folds import Part
 from datamodules.paired_crops import PairedCropDataModule
 from experiments.settings import CropSettings, RunSettings, Stage2Settings
 from experiments.trainer import fit
+from lightning_modules.classifier import Classifier, NetworkClassifier
 from lightning_modules.networks.backbone import STRIDES
+from lightning_modules.pipeline import Pipeline
 from lightning_modules.pretrained import Weights
 from lightning_modules.stage2 import DetectorSpec, FractureDetector
 
@@ -42,16 +48,19 @@ def detector_spec(stage2: Stage2Settings, crop_size: int, boxes: np.ndarray) -> 
     )
 
 
-def train_detector(
+def train_network(
     settings: RunSettings,
+    stage2: Stage2Settings,
     cohort: Cohort,
     located: pd.DataFrame,
-    crop_format: CropFormat,
-    weights: Weights | None,
-    curves: Path,
-) -> tuple[FractureDetector, dict[str, float | None]]:
-    """Return the trained module, and what was measured on its training data."""
-    stage2 = settings.stage2
+    start: Pipeline | Weights | None,
+    work: Path,
+    tracker: Tracker,
+) -> tuple[Classifier, CropFormat, dict[str, Any]]:
+    """From a trained pipeline, a backbone's weights or nothing. Also gives facts of the run."""
+    crop_format = choose_crop_format(stage2.crop, cohort)
+    if isinstance(start, Pipeline):
+        crop_format = replace(crop_format, size=start.crop_format.size)
     data = PairedCropDataModule(
         cohort,
         located,
@@ -66,20 +75,32 @@ def train_detector(
     )
     boxes = data.training_boxes()
     torch.manual_seed(settings.seed)
-    detector = FractureDetector(detector_spec(stage2, crop_format.size, boxes))
-    if weights is not None:
-        detector.pretrained_part().load_state_dict(weights, strict=True)
-
+    detector = _first_detector(detector_spec(stage2, crop_format.size, boxes), start)
     coverage = (
         detector.anchor_coverage(torch.tensor(boxes).float()) if detector.spec.boxes else None
     )
     anchors = "no boxes" if coverage is None else f"anchors cover {coverage:.0%} of the boxes"
     print(f"Stage 2: {len(data.training)} studies, {crop_format.size} px crops, {anchors}")
-    fit(detector, data, settings.trainer, "Stage 2", curves)
-    return detector, {
+    hardware = settings.trainer
+    fit(detector, data, hardware, stage="stage2", folder=work, seed=settings.seed, tracker=tracker)
+    facts = {
         "studies": len(data.training),
         "crop_size": crop_format.size,
         "shift_jitter": data.shift_jitter,
         "scale_jitter": data.scale_jitter,
         "anchor_coverage": coverage,
+        "device": hardware.device,
+        "precision": hardware.training_precision,
     }
+    return NetworkClassifier(detector), crop_format, facts
+
+
+def _first_detector(spec: DetectorSpec, start: Pipeline | Weights | None) -> FractureDetector:
+    if isinstance(start, Pipeline):
+        detector = FractureDetector(replace(spec, anchors=start.classifier.spec.anchors))
+        detector.load_state_dict(load(start.classifier.weights()))
+        return detector
+    detector = FractureDetector(spec)
+    if start is not None:
+        detector.pretrained_part().load_state_dict(start, strict=True)
+    return detector

@@ -1,22 +1,32 @@
 """The Lightning trainer of either stage, on the best hardware at hand."""
 
 import logging
+import signal
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pytorch_lightning as pl
 import torch
 from llvmlite.binding import get_host_cpu_features
-from pytorch_lightning.loggers import CSVLogger
+from pydantic import Field
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from callbacks.curves import Curves, read_curves
 from callbacks.progress import StepProgress
+from callbacks.resuming import LatestCheckpoint, SeedEachStep, WholeCheckpoints
+from callbacks.tracking import Tracker
+from datamodules.errors import InputError
 from lightning_modules.schedule import ScheduledModule
+from lightning_modules.weights import load_weights, save_weights
 
 VALIDATION_ROUNDS = 5
 GPU_LOADER_WORKERS = 4
+CHECKPOINT, CURVES = "latest.ckpt", "curves/metrics.csv"
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,15 @@ class Hardware:
     accelerator: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
     workers: int | None = None
+    devices: Annotated[int, Field(ge=1)] = 1
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 30
 
     @property
     def device(self) -> str:
         if self.accelerator == "auto":
             return "cuda" if torch.cuda.is_available() else "cpu"
+        if self.accelerator == "cuda" and not torch.cuda.is_available():
+            raise InputError("torch sees no GPU. Install its CUDA build, or ask for the cpu.")
         return self.accelerator
 
     @property
@@ -48,27 +62,72 @@ class Hardware:
             return self.workers
         return min(GPU_LOADER_WORKERS, torch.get_num_threads()) if self.device == "cuda" else 0
 
+    def processes(self, batch_size: int) -> int:
+        """As many of the devices as share a batch evenly."""
+        return max(count for count in range(1, self.devices + 1) if batch_size % count == 0)
+
 
 def fit(
-    module: ScheduledModule, data: pl.LightningDataModule, hardware: Hardware, label: str, log: Path
+    module: ScheduledModule,
+    data: pl.LightningDataModule,
+    hardware: Hardware,
+    *,
+    stage: str,
+    folder: Path,
+    seed: int,
+    tracker: Tracker,
 ) -> None:
-    """Train to the schedule's last step, and write the curves to `log`/metrics.csv."""
+    """Train to the schedule's last step, going on from what `folder` holds.
+
+    It ends with the weights in `folder`/`stage`.safetensors, and with the curves beside them.
+    """
+    weights = folder / f"{stage}.safetensors"
+    if not weights.is_file():
+        (folder / CURVES).parent.mkdir(parents=True, exist_ok=True)
+        _train(module, data, hardware, stage, folder, seed, tracker)
+        save_weights(module, weights)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    load_weights(module, weights)
+    tracker.log_curve(stage, read_curves(folder / CURVES))
+    module.to(hardware.device)
+
+
+def _train(
+    module: ScheduledModule,
+    data: pl.LightningDataModule,
+    hardware: Hardware,
+    stage: str,
+    folder: Path,
+    seed: int,
+    tracker: Tracker,
+) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    steps = module.schedule.steps
+    steps, processes = module.schedule.steps, hardware.processes(module.schedule.batch_size)
+    latest = LatestCheckpoint(folder / CHECKPOINT, hardware.checkpoint_seconds)
+    watcher = partial(tracker.log_curve, stage) if processes == 1 else None
+    warnings.filterwarnings("ignore", "The `srun` command is available")
     trainer = pl.Trainer(
         accelerator=hardware.device,
-        devices=1,
-        # A fold is one process, whatever a Slurm allocation round it says.
-        plugins=[LightningEnvironment()],
+        devices=processes,
+        # Spawned processes live for this call only, so they neither rerun a sweep nor test.
+        strategy=DDPStrategy(start_method="spawn", find_unused_parameters=True)
+        if processes > 1
+        else "auto",
+        use_distributed_sampler=False,
+        # A fold starts its own processes, whatever a Slurm allocation round it says.
+        plugins=[LightningEnvironment(), WholeCheckpoints()],
         precision=hardware.training_precision,
         max_steps=steps,
         val_check_interval=max(steps // VALIDATION_ROUNDS, 1),
         num_sanity_val_steps=0,
-        logger=CSVLogger(log, name="", version=""),
-        log_every_n_steps=min(steps, 10),
-        callbacks=[StepProgress(label)],
-        enable_checkpointing=False,
+        logger=False,
+        callbacks=[
+            SeedEachStep(seed),
+            StepProgress(stage),
+            Curves(folder / CURVES, watcher),
+            latest,
+        ],
         enable_model_summary=False,
         enable_progress_bar=False,
     )
@@ -76,5 +135,8 @@ def fit(
         warnings.filterwarnings("ignore", ".*does not have many workers")
         warnings.filterwarnings("ignore", "Total length of `DataLoader`")  # nothing to validate on
         warnings.filterwarnings("ignore", ".*LeafSpec")
-        trainer.fit(module, datamodule=data)
-    module.to(hardware.device).eval()
+        warnings.filterwarnings("ignore", ".*checkpoint that ended before")  # our loader goes on
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=latest.path if latest.usable else None)
+        except SIGTERMException:  # as it is, it would exit with 0
+            raise SystemExit(128 + signal.SIGTERM) from None

@@ -1,36 +1,28 @@
 """Both stages joined: pictures → bones → crops → answers in the pictures' own pixels."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import torch
 from tqdm import tqdm
 
 from datamodules.bones import bone_table, labelled_bones
-from datamodules.boxes import UPRIGHT_COLUMNS, canonical, transform_boxes, upright_to_rotated
+from datamodules.boxes import canonical, upright_to_rotated
 from datamodules.cohort_tables import View
-from datamodules.crops import CropFormat
-from datamodules.pairs import stack_crops
+from datamodules.crops import BoneRegion, CropFormat
 from datamodules.picture_store import PictureStore
-from datamodules.studies import LocatedStudy, locate_studies
-from lightning_modules.evaluation.tables import (
-    BOX_COLUMNS,
-    STUDY_COLUMNS,
-    BoxKind,
-    Predictions,
-    Thresholds,
-)
+from datamodules.studies import Status, judge_views
+from lightning_modules.answers import Answer, Marks
+from lightning_modules.classifier import Classifier
+from lightning_modules.evaluation.calibration import Calibration
+from lightning_modules.familiarity import Familiarity, describe, lack_of_structure
 from lightning_modules.stage1 import BoneLocalizer
-from lightning_modules.stage2 import FractureDetector
 
-STUDIES_PER_BATCH = 8
-
-
-class Finding(NamedTuple):
-    probability: float
-    boxes: dict[View, np.ndarray]  # rows of cx, cy, w, h, angle, score, in the picture's pixels
-    heat_maps: dict[View, np.ndarray]  # over the view's crop
+Pictures = Mapping[View, np.ndarray]  # uint16, as `decode_radiograph` gives them
+Bones = Mapping[View, np.ndarray]  # rows of x1, y1, x2, y2, score
 
 
 def locate_bones(
@@ -45,60 +37,63 @@ def locate_bones(
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A study is answered on its own, so no answer depends on the studies beside it."""
+
     localizer: BoneLocalizer | None
-    detector: FractureDetector
+    familiarity: Familiarity | None
+    classifier: Classifier
     crop_format: CropFormat
     views: list[View]
-    thresholds: Thresholds = field(default_factory=Thresholds)
+    calibration: Calibration | None = None
 
-    def predict(
-        self, images: pd.DataFrame, pictures: PictureStore, bones: pd.DataFrame | None = None
-    ) -> Predictions:
-        """Answer for pictures (`study`, `view`, `path`), before any threshold.
+    def to(self, device: str) -> "Pipeline":
+        self.classifier.to(device)
+        if self.localizer is not None:
+            self.localizer.to(device)
+        return self
 
-        A table of `bones` takes the place of stage 1.
-        """
-        if bones is None:
-            bones = locate_bones(self.localizer, images, pictures)
-        studies = locate_studies(images, bones, pictures, self.crop_format, self.views)
-        usable = [study for study in studies if study.regions]
-        probabilities, rows = {}, _bone_rows(images, bones)
-        for start in tqdm(range(0, len(usable), STUDIES_PER_BATCH), "Predicting", delay=2):
-            batch = usable[start : start + STUDIES_PER_BATCH]
-            for study, finding in zip(batch, self.assess(batch), strict=True):
-                probabilities[study.name] = finding.probability
-                for view, boxes in finding.boxes.items():
-                    names = study.name, view.value, study.paths[view], BoxKind.FRACTURE.value
-                    rows += [(*names, *box) for box in boxes]
+    def assess(self, pictures: Pictures, side: str = "", labelled: Bones | None = None) -> Answer:
+        """Before any threshold. The `labelled` bones count only where there is no localizer."""
+        # A GPU's TF32 convolutions would move the answers in the third decimal.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            return self._assess(pictures, side, labelled or {})
 
-        answers = [(s.name, s.status.value, probabilities.get(s.name), s.reason) for s in studies]
-        table = pd.DataFrame(rows, columns=BOX_COLUMNS).astype({"score": float})
-        return Predictions(
-            pd.DataFrame(answers, columns=STUDY_COLUMNS).astype({"p_fracture": float}),
-            table.sort_values(["study", "view"], kind="stable", ignore_index=True),
-        )
+    def _assess(self, pictures: Pictures, side: str, labelled: Bones) -> Answer:
+        bones = {
+            view: self.localizer.locate(pixels)
+            if self.localizer is not None
+            else labelled.get(view, np.empty((0, 5)))
+            for view, pixels in pictures.items()
+        }
+        regions = {
+            view: BoneRegion(pictures[view], found[0, :4], self.crop_format)
+            for view, found in bones.items()
+            if view in self.views and len(found) == 1
+        }
+        objections = {
+            view: self._objection(pictures[view], bones[view][0], region)
+            for view, region in regions.items()
+        }
+        status, reason, usable = judge_views(self.views, bones, objections)
+        marks = {view: Marks(bones=_rotated(found)) for view, found in bones.items()}
+        if not usable:
+            return Answer(status, reason, marks=marks)
+        finding = self.classifier.assess({view: regions[view] for view in usable}, side)
+        if not math.isfinite(finding.probability):
+            return Answer(Status.NOT_ASSESSED, "the model gave no finite answer", marks=marks)
+        marks |= {view: replace(m, bones=marks[view].bones) for view, m in finding.marks.items()}
+        probability = float((self.calibration or float)(finding.probability))
+        return Answer(status, reason, probability, None, marks, finding.members)
 
-    def assess(self, studies: list[LocatedStudy]) -> list[Finding]:
-        """Located bones in; probability, boxes and heat maps out."""
-        crops = [{view: region.crop() for view, region in s.regions.items()} for s in studies]
-        batch = stack_crops([{view: crop.grey for view, crop in pair.items()} for pair in crops])
-        batch = {name: values.to(self.detector.device) for name, values in batch.items()}
-        probabilities, *per_picture = (t.cpu().numpy() for t in self.detector.predict_step(batch))
-        outputs = zip(*per_picture, strict=True)
-
-        findings = [Finding(float(probability), {}, {}) for probability in probabilities]
-        for finding, pair in zip(findings, crops, strict=True):
-            for view, crop in pair.items():
-                boxes, scores, kept, finding.heat_maps[view] = next(outputs)
-                boxes = transform_boxes(boxes[kept].astype(float), np.linalg.inv(crop.from_picture))
-                finding.boxes[view] = np.column_stack([boxes, scores[kept]])
-        return findings
+    def _objection(self, pixels: np.ndarray, bone: np.ndarray, region: BoneRegion) -> str:
+        if emptiness := lack_of_structure(region.box()[0]):
+            return emptiness
+        if self.localizer is not None and self.familiarity is not None:
+            confident = bone[4] >= self.localizer.spec.confident_score
+            if not self.familiarity.accepts(describe(self.localizer, pixels, bone[:4]), confident):
+                return "a crop unlike the training crops"
+        return self.classifier.objection(region)
 
 
-def _bone_rows(images: pd.DataFrame, bones: pd.DataFrame) -> list[tuple]:
-    found = images[["study", "view", "path"]].merge(bones, on="path")
-    boxes = canonical(upright_to_rotated(found[UPRIGHT_COLUMNS].to_numpy()))
-    return [
-        (row.study, row.view, row.path, BoxKind.BONE.value, *box, row.score)
-        for row, box in zip(found.itertuples(), boxes, strict=True)
-    ]
+def _rotated(bones: np.ndarray) -> np.ndarray:
+    return np.column_stack([canonical(upright_to_rotated(bones[:, :4])), bones[:, 4]])

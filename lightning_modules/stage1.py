@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torchvision.ops import nms
+from torchvision.ops import box_iou, nms
 
 from datamodules.whole_pictures import PictureFormat
 from lightning_modules.localizers.detector import LocalizerKind, build_detector
@@ -27,6 +27,9 @@ class LocalizerSpec:
     schedule: Schedule
     min_score: float  # below it, no bone is found
     confident_score: float  # from it on, a further bone counts
+    # Models in format 1 do without both of these.
+    mirror_check: bool = False  # several bones count only as far as the mirror image has them too
+    grid: float = 0  # corners are rounded to this many pixels of the network's input
 
 
 class BoneLocalizer(ScheduledModule):
@@ -56,13 +59,32 @@ class BoneLocalizer(ScheduledModule):
 
     def _bones(self, pixels: np.ndarray, abreast: int) -> np.ndarray:
         grey, factors = self.spec.picture_format.prepare(pixels, abreast)
-        boxes, scores = self.detector.detect(torch.from_numpy(grey).to(self.device))
+        picture = torch.from_numpy(grey).to(self.device)
+        bones = self._counted(self._candidates(picture))
+        if len(bones) > 1 and self.spec.mirror_check:
+            bones = self._confirmed(bones, picture)
+        found = bones.double().cpu().numpy()
+        if self.spec.grid:
+            # Else another processor's last digit would change the crop's grey levels.
+            found[:, :4] = np.round(found[:, :4] / self.spec.grid) * self.spec.grid
+        found[:, :4] /= factors
+        return found
+
+    def _candidates(self, picture: Tensor) -> Tensor:
+        boxes, scores = self.detector.detect(picture)
         usable = (boxes[:, 2:] - boxes[:, :2]).amin(dim=1) >= MIN_BONE_PIXELS
         boxes, scores = boxes[usable], scores[usable]
-        apart = nms(boxes, scores, APART_IOU)
-        bones = torch.column_stack([boxes, scores])[apart].double().cpu().numpy()
-        bones[:, :4] /= factors
-        needed = np.where(
-            np.arange(len(bones)) == 0, self.spec.min_score, self.spec.confident_score
-        )
+        return torch.column_stack([boxes, scores])[nms(boxes, scores, APART_IOU)]
+
+    def _counted(self, bones: Tensor) -> Tensor:
+        needed = torch.full_like(bones[:, 4], self.spec.confident_score)
+        needed[:1] = self.spec.min_score
         return bones[bones[:, 4] >= needed]
+
+    def _confirmed(self, bones: Tensor, picture: Tensor) -> Tensor:
+        """Those that are confident in the mirror image too. If none is, the doubt stays."""
+        mirrored = self._candidates(picture.flip(1))
+        mirrored = mirrored[mirrored[:, 4] >= self.spec.confident_score]
+        mirrored[:, [0, 2]] = picture.shape[1] - mirrored[:, [2, 0]]
+        twice = (box_iou(bones[:, :4], mirrored[:, :4]) > APART_IOU).any(dim=1)
+        return bones[twice] if twice.any() else bones

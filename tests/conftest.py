@@ -1,9 +1,10 @@
 import shutil
+import zipfile
 
 import pytest
 
 from datamodules.phantom import write_phantom_cohort
-from tests.helpers import edit_table
+from tests.helpers import REPOSITORY, TINY_STAGE1, edit_table, quick_run
 
 
 @pytest.fixture(autouse=True)
@@ -24,3 +25,29 @@ def phantoms(tmp_path_factory):
 @pytest.fixture
 def cohort_dir(phantoms, tmp_path):
     return shutil.copytree(phantoms, tmp_path / "cohort")
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """A phantom `cohort`, and a `run` of fold 3 on tiny networks, as release 0.1.0 wrote them."""
+    folder = tmp_path_factory.mktemp("stored")
+    with zipfile.ZipFile(REPOSITORY / "tests/stored/release-0.1.0.zip") as archive:
+        archive.extractall(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(stored, tmp_path_factory):
+    """Folds 2 and 3 of a run whose networks work, since they start from the stored ones."""
+    out = tmp_path_factory.mktemp("trained")
+    keep = [f"stage{stage}.schedule.learning_rate=1e-6" for stage in (1, 2)]
+    stage1 = ["long_side=192", "window=96", "min_score=0.3", "confident_score=0.6"]
+    settings = [*TINY_STAGE1, *keep, *(f"stage1.{setting}" for setting in stage1)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("experiments.train_stage1.user_cache_path", lambda _: out / "cache")
+        for fold in (2, 3):
+            start = f"init={stored}/run/fold3/model"
+            quick_run(
+                stored / "cohort", out, f"fold={fold}", start, *settings, localizer="one_stage"
+            )
+    return out

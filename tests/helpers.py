@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
 
 from experiments.cli import quote_paths
 from experiments.fold import run_fold
 from experiments.prepare import prepare
 from experiments.settings import parse_settings
+from experiments.sweep_plan import plain_config
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -21,7 +21,15 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared fold
 needs_detectron2 = pytest.mark.skipif(not find_spec("detectron2"), reason="no Detectron2")
 LOCALIZERS = [pytest.param("faster_rcnn", marks=needs_detectron2), "one_stage"]
 
-QUICK_STAGE2 = ["stage2.weights=random", "stage2.schedule.steps=3", "stage2.schedule.batch_size=4"]
+TINY = "test_efficientnet"
+QUICK_STAGE2 = [
+    f"stage2.architecture.backbone={TINY}",
+    "stage2.architecture.channels=16",
+    "stage2.weights=random",
+    "stage2.schedule.steps=3",
+    "stage2.schedule.batch_size=4",
+]
+TINY_STAGE1 = ["localizer=one_stage", f"stage1.backbone={TINY}", "stage1.one_stage_channels=32"]
 # An untrained localizer's best guess counts as the bone, and no other guess does.
 QUICK_STAGE1 = [
     "stage1.weights=random",
@@ -34,13 +42,19 @@ QUICK_STAGE1 = [
 
 def configure(*overrides):
     with initialize_config_module("experiments.conf", version_base="1.3"):
-        config = OmegaConf.to_container(compose("run", quote_paths(list(overrides))), resolve=True)
+        config = plain_config(compose("run", quote_paths(list(overrides))))
     return parse_settings(config), config
 
 
 def quick_overrides(data, out, localizer="annotated"):
     stage1 = [] if localizer == "annotated" else QUICK_STAGE1
-    place = ["fold=3", f"data={data}", f"out={out}", "trainer.accelerator=cpu"]
+    place = [
+        "fold=3",
+        f"data={data}",
+        f"out={out}",
+        "trainer.accelerator=cpu",
+        "wandb.mode=disabled",
+    ]
     return [*place, f"localizer={localizer}", *stage1, *QUICK_STAGE2]
 
 
@@ -48,10 +62,15 @@ def quick_run(data, out, *overrides, localizer="annotated"):
     return run_fold(*configure(*quick_overrides(data, out, localizer), *overrides))
 
 
+def command(function, *overrides):
+    """Run a command's function in this process, with the config that has its name."""
+    with initialize_config_module("experiments.conf", version_base="1.3"):
+        function(compose(function.__name__, quote_paths(list(overrides))))
+
+
 def prepared(images, out, *overrides):
     """Run `experiments.prepare`, and return its images.csv."""
-    with initialize_config_module("experiments.conf", version_base="1.3"):
-        prepare(compose("prepare", quote_paths([f"images={images}", f"out={out}", *overrides])))
+    command(prepare, f"images={images}", f"out={out}", *overrides)
     return read_text_table(out / "images.csv")
 
 
@@ -67,8 +86,16 @@ def edit_table(path):
     table.dropna(how="all").to_csv(path, index=False)
 
 
-def python(*arguments, cwd, path=REPOSITORY):
-    environment = {**os.environ, "PYTHONPATH": str(path), "XDG_CACHE_HOME": str(cwd / "cache")}
+def environment(cwd, path=REPOSITORY, **more):
+    private = {"XDG_CACHE_HOME": cwd / "cache", "XDG_DATA_HOME": cwd / "data", "PYTHONPATH": path}
+    return {**os.environ, **{name: str(value) for name, value in (private | more).items()}}
+
+
+def python(*arguments, cwd, **variables):
     return subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=environment(cwd, **variables),
+        capture_output=True,
+        text=True,
     )

@@ -1,4 +1,3 @@
-import json
 import shutil
 import zipfile
 
@@ -15,19 +14,6 @@ PACKAGES = ["experiments", "callbacks", "lightning_modules", "d2_configs", "data
 def test_any_path_works_as_an_argument(name):
     settings, _ = configure(f"data={name}")
     assert (str(settings.data), settings.out.name) == (name, name)
-
-
-def test_a_sweep_gives_each_setting_but_the_fold_a_folder(phantoms, tmp_path):
-    shutil.copytree(phantoms, tmp_path / "Données (1), [x]")
-    places = ["data=Données (1), [x]", "out=2024", "localizer=annotated"]
-    done = python(
-        "-m", "experiments.run", "-m", "fold=0,1", "seed=1,2", *places, *QUICK_STAGE2, cwd=tmp_path
-    )
-    assert done.returncode == 0, done.stderr
-    folds = {str(path.parent.relative_to(tmp_path)) for path in tmp_path.glob("**/predictions.csv")}
-    assert folds == {f"2024/seed_{seed}/fold{fold}" for seed in (1, 2) for fold in (0, 1)}
-    assert python("-m", "experiments.report", "runs=2024", cwd=tmp_path).returncode == 0
-    assert json.loads((tmp_path / "2024/seed_2/pooled.json").read_text())["study"]["studies"] == 12
 
 
 @pytest.mark.parametrize(
@@ -56,7 +42,13 @@ def test_the_wheel_holds_every_file_and_runs_with_no_data(tmp_path):
         assert files <= set(wheel.namelist())
         wheel.extractall(installed)
 
-    small = ["localizer=annotated", "phantom.studies=20", "phantom.height=200", *QUICK_STAGE2]
+    small = [
+        "localizer=annotated",
+        "phantom.studies=20",
+        "phantom.height=200",
+        "wandb.mode=disabled",
+        *QUICK_STAGE2,
+    ]
     done = python("-m", "experiments.run", "fold=3", *small, cwd=tmp_path, path=installed)
     assert done.returncode == 0, done.stderr
     assert "SYNTHETIC" in done.stdout

@@ -30,6 +30,7 @@ def test_study_figures_agree_with_scikit_learn(seed):
         "specificity": reference.recall_score(labels, called, pos_label=0),
         "precision": reference.precision_score(labels, called),
         "f1": reference.f1_score(labels, called),
+        "brier": reference.brier_score_loss(labels, probabilities),
         "auc": reference.roc_auc_score(labels, probabilities),
     }
     assert {name: ours[name] for name in expected} == pytest.approx(expected)

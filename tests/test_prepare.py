@@ -8,6 +8,8 @@ from pydicom import uid
 
 from datamodules.cohort import load_cohort
 from datamodules.errors import InputError
+from datamodules.importers.draft import Picture
+from datamodules.importers.lookup import PictureLookup
 from datamodules.radiograph import decode_radiograph
 from tests.dicom_files import dataset, noise, save
 from tests.helpers import edit_table, prepared, python, quick_run, read_text_table
@@ -252,3 +254,28 @@ def test_a_dicom_export_gets_to_a_training_run(phantoms, tmp_path):
     cohort = load_cohort(moved / "2024", 3)
     assert (cohort.unlabelled, cohort.images.study.nunique()) == (1, 29)
     assert "=1+1" in set(quick_run(moved / "2024", tmp_path / "run").test.studies.study)
+
+
+@pytest.mark.parametrize(
+    ("picture", "named", "fits"),
+    [
+        ("p002/AP.png", "C:/labels/p001/AP.png", False),
+        ("LA/7.png", "export/AP/7.png", False),
+        ("2024/00123_AP.png", "C:/Users/me/wrists/00123_AP.png", True),
+    ],
+)
+def test_a_label_for_another_folders_picture_is_not_attached(tmp_path, picture, named, fits):
+    pictures = [Picture(tmp_path / name, name) for name in (picture, "AP/8.png")]
+    assert PictureLookup(pictures).find(named) == pictures[:fits]
+
+
+@pytest.mark.parametrize("stray", ["7_AP.png", "7_extra.png"])
+def test_a_fracture_on_an_undecided_picture_keeps_its_visit_from_being_healthy(tmp_path, stray):
+    names = ["7_L_AP.png", "7_R_AP.png", "77_AP.png", stray]
+    images, labels = write_pictures(tmp_path / "in", *names), tmp_path / "labels"
+    labels.mkdir()
+    (labels / "classes.txt").write_text("scaphoid\nfracture\n")
+    for name in names:
+        (labels / name).with_suffix(".txt").write_text(f"{int(name == stray)} 0.5 0.5 0.3 0.2\n")
+    table = prepared(images, tmp_path / "out", f"labels={labels}", "format=yolo-obb")
+    assert rows(table, "study", "fractured") == ["7-L ", "7-R ", "77 0"]

@@ -8,8 +8,9 @@ import pytest
 from datamodules.boxes import UPRIGHT_COLUMNS
 from datamodules.cohort import load_cohort
 from datamodules.errors import InputError
-from experiments.reporting.pooling import report_runs
+from experiments.reporting.study_report import report_runs
 from experiments.results import read_result
+from lightning_modules.answers import tabulate
 from lightning_modules.bundle import load_bundle
 from tests.helpers import LOCALIZERS, edit_table, quick_run, read_text_table
 
@@ -34,13 +35,10 @@ def test_a_fold_writes_its_results_and_a_model_that_repeats_them(phantoms, tmp_p
     page = (folder / "report.html").read_text()
     assert all(text in page for text in ["SYNTHETIC", *predictions.study])
 
-    pipeline = load_bundle(folder / "model")
-    assert pipeline.thresholds == result.thresholds
-    for name, pictures in cohort.part("test").groupby("study"):
-        alone = pipeline.predict(pictures, cohort.pictures).studies.p_fracture
-        np.testing.assert_allclose(
-            alone, predictions.p_fracture[predictions.study == name], atol=1e-4
-        )
+    model = load_bundle(folder / "model")
+    assert model.thresholds == result.thresholds
+    again = tabulate(model.assess_cohort(cohort.part("test")[::-1], cohort.pictures))
+    np.testing.assert_allclose(again.studies.p_fracture[::-1], predictions.p_fracture, atol=1e-6)
     description = (folder / "model/model.json").read_text()
     assert "/" not in description
     assert "phantom0" not in description
@@ -49,17 +47,18 @@ def test_a_fold_writes_its_results_and_a_model_that_repeats_them(phantoms, tmp_p
 
 def test_boxes_come_back_in_the_original_pictures_pixels(phantoms, tmp_path, monkeypatch):
     quick_run(phantoms, tmp_path)
-    pipeline, cohort = load_bundle(tmp_path / "fold3/model"), load_cohort(phantoms, 3)
-    predict = pipeline.detector.predict_step
+    model, cohort = load_bundle(tmp_path / "fold3/model"), load_cohort(phantoms, 3)
+    detector = model.members[0].classifier.detector
+    predict = detector.predict_step
 
     def right_half_of_the_crop(batch):
         found = predict(batch)
         boxes = found.boxes.new_tensor([48, 32, 32, 64, 0]).expand_as(found.boxes)
         return found._replace(boxes=boxes)
 
-    monkeypatch.setattr(pipeline.detector, "predict_step", right_half_of_the_crop)
+    monkeypatch.setattr(detector, "predict_step", right_half_of_the_crop)
     images = cohort.images[:1].assign(bone_x1=50, bone_y1=100, bone_x2=100, bone_y2=120)
-    boxes = pipeline.predict(images, cohort.pictures).boxes.groupby("kind").first()
+    boxes = tabulate(model.assess_cohort(images, cohort.pictures)).boxes.groupby("kind").first()
     np.testing.assert_allclose(
         boxes.loc[:, "cx":"angle"], [[75, 110, 50, 20, 0], [90, 110, 60, 30, -90]], atol=1e-6
     )
@@ -79,6 +78,8 @@ def test_the_test_folds_labels_change_no_prediction(phantoms, cohort_dir, tmp_pa
     second = quick_run(cohort_dir, tmp_path / "second", localizer=localizer)
     assert first.test.studies.p_fracture.notna().any()
     assert first.thresholds == second.thresholds
+    models = [load_bundle(tmp_path / name / "fold3/model") for name in ("first", "second")]
+    assert models[0].members[0].calibration == models[1].members[0].calibration
     pd.testing.assert_frame_equal(first.test.studies, second.test.studies, check_exact=True)
     pd.testing.assert_frame_equal(first.test.boxes, second.test.boxes, check_exact=True)
 
@@ -167,14 +168,3 @@ def test_pooling_repeats_a_folds_figures_and_refuses_mixed_settings(phantoms, tm
     quick_run(phantoms, tmp_path, "fold=1", "seed=1")
     with pytest.raises(InputError, match="differ in seed"):
         report_runs(tmp_path)
-
-
-def test_a_damaged_or_newer_model_is_refused(phantoms, tmp_path):
-    quick_run(phantoms, tmp_path)
-    model = tmp_path / "fold3/model"
-    (model / "stage2.safetensors").write_bytes(b"cut")
-    with pytest.raises(InputError, match="damaged"):
-        load_bundle(model)
-    (model / "model.json").write_text('{"format_version": 99}')
-    with pytest.raises(InputError, match="format 99"):
-        load_bundle(model)

@@ -3,6 +3,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from callbacks.tracking import Tracker
 from datamodules.augmentation import Augmentation
 from datamodules.cohort import load_cohort
 from datamodules.errors import InputError
@@ -12,6 +13,7 @@ from experiments.train_stage1 import localizer_spec, obtain_localizer
 from lightning_modules.networks.backbone import create_stages
 from lightning_modules.pretrained import fetch_weights
 from lightning_modules.stage1 import BoneLocalizer
+from lightning_modules.weights import save_weights
 from tests.helpers import (
     LOCALIZERS,
     configure,
@@ -63,6 +65,15 @@ def test_only_confident_bones_apart_count_as_several(phantoms, monkeypatch, cand
     np.testing.assert_allclose(bones[:, 0], 2 * np.array(lefts), atol=1e-4)
 
 
+def test_a_further_bone_counts_only_if_the_mirror_image_has_it_too(phantoms, monkeypatch):
+    localizer = untrained(phantoms, "localizer=one_stage", "stage1.long_side=128")
+    plain = torch.tensor([[10.0, 10, 30, 30], [60.004, 10, 80, 30]]), torch.tensor([0.9, 0.8])
+    answers = iter([plain, (torch.tensor([[48.0, 10, 68, 30]]), torch.tensor([0.9]))])
+    monkeypatch.setattr(localizer.detector, "detect", lambda _: next(answers))
+    bones = localizer.locate(np.zeros((256, 256), np.uint16))
+    assert bones[:, :4].tolist() == [[120, 20, 160, 60]]
+
+
 def test_a_wide_picture_is_also_searched_as_two_side_by_side(phantoms, monkeypatch):
     localizer = untrained(phantoms, "localizer=one_stage", "stage1.long_side=128")
     boxes = torch.tensor([[10.0, 10, 30, 30], [60, 10, 80, 30]])
@@ -112,12 +123,18 @@ def test_a_localizer_is_reused_for_the_same_cohort_fold_and_settings_only(
     phantoms, cohort_dir, tmp_path, monkeypatch
 ):
     trained = []
-    monkeypatch.setattr(train_stage1, "fit", lambda *arguments: trained.append(arguments))
+
+    def fit(module, *_, folder, **__):
+        trained.append(folder)
+        folder.mkdir()
+        save_weights(module, folder / "stage1.safetensors")
+
+    monkeypatch.setattr(train_stage1, "fit", fit)
 
     def trains(*overrides, data=phantoms, out="first"):
         before = len(trained)
         settings, _ = configure(*quick_overrides(data, tmp_path / out, "one_stage"), *overrides)
-        obtain_localizer(settings, load_cohort(data, settings.fold))
+        obtain_localizer(settings, load_cohort(data, settings.fold), Tracker())
         return len(trained) > before
 
     assert trains()
@@ -146,7 +163,13 @@ def test_weights_that_cannot_be_downloaded_stop_the_run_before_training(
 
     monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", offline)
     with pytest.raises(InputError, match=f"could not be downloaded(.|\n)*{stage}.weights=FILE"):
-        quick_run(phantoms, tmp_path, f"{stage}.weights=pretrained", localizer="one_stage")
+        quick_run(
+            phantoms,
+            tmp_path,
+            f"{stage}.weights=pretrained",
+            "stage2.architecture.backbone=resnet18.tv_in1k",
+            localizer="one_stage",
+        )
     assert not list(tmp_path.glob("**/*.safetensors"))
 
 

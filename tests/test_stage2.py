@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from callbacks.tracking import Tracker
 from datamodules.augmentation import CropAugmentation
 from datamodules.bones import labelled_bones
 from datamodules.cohort import load_cohort
@@ -55,7 +56,7 @@ def detector(data, *overrides):
 
 def test_it_overfits_eight_pairs(data, batch, tmp_path):
     module = detector(data, "schedule.steps=100", "schedule.backbone_rate=1")  # it starts at random
-    fit(module, data, Hardware("cpu"), "overfit", tmp_path)
+    fit(module, data, Hardware("cpu"), stage="stage2", folder=tmp_path, seed=0, tracker=Tracker())
     found = module.predict_step(batch)
     assert len(found.probability) == 8
     assert torch.equal(found.probability.round().long(), batch["fractured"])
@@ -132,7 +133,7 @@ def test_the_backbone_has_its_own_rate_and_gradients_are_clipped(data, tmp_path)
     settings = [*plain, "backbone_rate=0.5", "clip_norm=0.25"]
     module = detector(data, *(f"schedule.{setting}" for setting in settings))
     before = {name: weight.detach().clone() for name, weight in module.named_parameters()}
-    fit(module, data, Hardware("cpu"), "one step", tmp_path)
+    fit(module, data, Hardware("cpu"), stage="stage2", folder=tmp_path, seed=0, tracker=Tracker())
     gradient = [
         (weight - before[name]).flatten() / (0.5 if ".backbone." in name else 1)
         for name, weight in module.named_parameters()

@@ -1,6 +1,6 @@
 """A cohort in the making."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import ItemsView
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,7 @@ class Picture:
     visit: str = ""  # a visit has a study for each wrist
     study: str = ""
     patient: str = ""
+    stated_patient: str = ""  # by its tags or the sheet, before pairing fills one in
     accession: str = ""
     study_uid: str = ""
     own_visit: str = ""  # by its name or tags, before any sheet
@@ -61,7 +62,7 @@ class Draft:
     pictures: list[Picture] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     unused: list[tuple[str, str]] = field(default_factory=list)  # rows and labels, each with why
-    skipped: Counter[str] = field(default_factory=Counter)  # files that are no radiographs, by kind
+    skipped: dict[str, str] = field(default_factory=dict)  # the kinds of files that are no pictures
     notes: list[str] = field(default_factory=list)
 
     @property

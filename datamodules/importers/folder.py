@@ -6,7 +6,7 @@ from pathlib import Path
 from datamodules.importers.draft import SKIP, Draft, Picture
 from datamodules.importers.labels import Classes, attach_labels, box_faults, read_annotations
 from datamodules.importers.pairing import name_visits, pair_studies, share_sides
-from datamodules.importers.scan import scan_folder
+from datamodules.importers.scan import inspect_picture, scan_folder
 from datamodules.importers.sheet_rows import Sheet, join_picture_rows, join_study_rows, load_sheet
 
 
@@ -22,17 +22,9 @@ def import_folder(
     draft = Draft()
     loaded = [sheet for path in sheets if (sheet := load_sheet(path, draft.faults))]
     annotations = read_annotations(*labels, draft.faults) if labels else []
-    scan_folder(images, ours, draft)
+    scan_folder(images, ours.__contains__, draft, inspect_picture)
     name_visits(draft.pictures)
-
-    # Rows for pictures first: they can give the sides that rows for studies are joined on.
-    for sheet in sorted(loaded, key=lambda sheet: not sheet.per_picture):
-        if not sheet.per_picture:
-            share_sides(draft.pictures)
-        joined = (join_picture_rows if sheet.per_picture else join_study_rows)(sheet, draft)
-        if sheet.has_labels:
-            _leave_out_others(joined, sheet, draft)
-    share_sides(draft.pictures)
+    join_sheets(loaded, draft)
 
     for picture in draft.pictures:
         if picture.left_out or picture.view == SKIP:
@@ -44,6 +36,17 @@ def import_folder(
     if not draft.pictures:
         draft.faults.append(f"{images} holds no radiograph. Check images=.")
     return draft
+
+
+def join_sheets(sheets: list[Sheet], draft: Draft) -> None:
+    # Rows for pictures first: they can give the sides that rows for studies are joined on.
+    for sheet in sorted(sheets, key=lambda sheet: not sheet.per_picture):
+        if not sheet.per_picture:
+            share_sides(draft.pictures)
+        joined = (join_picture_rows if sheet.per_picture else join_study_rows)(sheet, draft)
+        if sheet.has_labels:
+            _leave_out_others(joined, sheet, draft)
+    share_sides(draft.pictures)
 
 
 def _leave_out_others(joined: set[Picture], sheet: Sheet, draft: Draft) -> None:

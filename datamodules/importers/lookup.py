@@ -22,8 +22,10 @@ class PictureLookup:
     def __init__(self, pictures: Iterable[Picture]) -> None:
         self._by_ending: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
         self._by_whole: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
+        self._folders: set[str] = set()
         for picture in pictures:
             parts = _parts(picture.name)
+            self._folders.update(parts[-2:-1])
             self._by_whole[parts].append(picture)
             for ending in _endings(parts):
                 self._by_ending[ending].append(picture)
@@ -35,11 +37,20 @@ class PictureLookup:
             self._by_whole.get(parts),
             self._by_ending.get(parts),  # the name lacks folders
             *map(self._by_whole.get, _endings(parts)),  # the name has more folders
-            self._by_ending.get(parts[-1:]),  # the name has other folders
+            self._in_other_folders(parts),
         ]
         found: list[Picture] = next(filter(None, guesses), [])
         exact = PurePosixPath(name.replace("\\", "/")).name
         return [picture for picture in found if picture.file.name == exact] or found
+
+    def _in_other_folders(self, parts: tuple[str, ...]) -> list[Picture]:
+        """Folders do not count, unless they name another of our folders or another number."""
+        found = self._by_ending.get(parts[-1:], [])
+        if len(found) != 1 or len(parts) < 2:
+            return found
+        theirs, ours = parts[-2], "".join(_parts(found[0].name)[-2:-1])
+        numbered = all(any(map(str.isdigit, folder)) for folder in (theirs, ours))
+        return [] if theirs != ours and (numbered or theirs in self._folders) else found
 
 
 def ambiguity(name: str, found: list[Picture]) -> str:

@@ -36,6 +36,7 @@ def share_sides(pictures: list[Picture]) -> None:
 def pair_studies(draft: Draft) -> None:
     """Give each picture its study, patient and label, or the reason why it is left out."""
     for picture in draft.pictures:
+        picture.stated_patient = picture.patient
         picture.visit = picture.visit or without_suffix(picture.name)
         if picture.view == SKIP:
             picture.left_out = "marked skip"
@@ -56,17 +57,25 @@ def pair_studies(draft: Draft) -> None:
             p.study = f"{visit}-{p.side}" if both_wrists and p.side else visit
             if both_wrists and not p.side:
                 _undecided(p, "no side, in a visit with both wrists")
-    for study, group in grouped_by(
-        "study", [picture for picture in pictures if not picture.left_out]
-    ):
+    studies = grouped_by("study", [picture for picture in pictures if not picture.left_out])
+    for study, group in studies:
         _agreed(study, "patient", group, lambda p: p.patient, draft.faults)
         _choose_views(group)
-        _label(study, group, draft.faults)
+    stray_fractures = [
+        picture.visit for picture in pictures if picture.undecided and picture.fractures
+    ]
+    for study, group in studies:
+        in_doubt = any(_starts_with(visit, group[0].visit) for visit in stray_fractures)
+        _label(study, group, in_doubt, draft.faults)
     if count := len({picture.study for picture in nameless if not picture.left_out}):
         draft.notes.append(
             f"Studies with no patient in the sheet or the DICOM tags: {count}. Each counts as a "
             "patient of its own, so follow-ups may cross folds. Give the sheet a patient column."
         )
+
+
+def _starts_with(name: str, visit: str) -> bool:
+    return name.startswith(visit) and not name[len(visit) :][:1].isalnum()
 
 
 def _choose_views(study: list[Picture]) -> None:
@@ -88,8 +97,11 @@ def _choose_views(study: list[Picture]) -> None:
                 picture.left_out = "a repeat of a view"
 
 
-def _label(name: str, study: list[Picture], faults: list[str]) -> None:
-    """A fracture counts in any picture. Healthy needs a look at all that are kept."""
+def _label(name: str, study: list[Picture], in_doubt: bool, faults: list[str]) -> None:
+    """A fracture counts in any picture. Healthy needs a look at all that are kept.
+
+    A study is `in_doubt` while an undecided picture with a fracture may turn out to be its own.
+    """
     fractured = _agreed(name, "fractured", study, lambda p: p.fractured, faults)
     fold = _agreed(name, "fold", study, lambda p: p.facts.get("fold"), faults)
     boxed = [picture.name for picture in study if picture.fractures]
@@ -98,7 +110,8 @@ def _label(name: str, study: list[Picture], faults: list[str]) -> None:
             f"{boxed[0]} has a fracture label, but the sheet calls study {name} healthy. "
             "Correct one of the two."
         )
-    if fractured is None and (boxed or all(p.labelled for p in study if not p.left_out)):
+    looked_at = not in_doubt and all(p.labelled for p in study if not p.left_out)
+    if fractured is None and (boxed or looked_at):
         fractured = int(bool(boxed))
     for picture in study:
         picture.fractured = fractured

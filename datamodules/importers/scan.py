@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
@@ -23,24 +23,45 @@ _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC"
 _THUMBNAIL = re.compile(r"thumbnail|(^|/)thumbs?/|[-_.]thumb\.\w+$|(^|/)icons?/", re.I)
 
 
-def scan_folder(folder: Path, ours: Collection[Path], draft: Draft) -> None:
-    """Add its pictures to the draft, and count its other files. `ours` are passed over."""
+Inspect = Callable[[Path, str, Dataset | None], Picture]
+
+
+def scan_folder(
+    folder: Path, is_ours: Callable[[Path], bool], draft: Draft, inspect: Inspect
+) -> None:
+    """Add its pictures to the draft, and note its other files. Our own outputs are passed over."""
     if not folder.is_dir():
         raise InputError(f"images={folder} is no folder. Name the one that holds the pictures.")
-    files = sorted(file for file in _walk(folder, draft.faults) if file not in ours)
-    for found in map_in_threads(lambda file: _classify(file, folder), files, "Reading pictures"):
+    files = sorted(file for file in _walk(folder, draft.faults) if not is_ours(file))
+    outcomes = map_in_threads(lambda f: _classify(f, folder, inspect), files, "Reading pictures")
+    for file, found in zip(files, outcomes, strict=True):
         if isinstance(found, Picture):
             draft.pictures.append(found)
         else:
-            draft.skipped[found] += 1
+            draft.skipped[_legible(file.relative_to(folder).as_posix())] = found
+
+
+def read_tags(file: Path, name: str, header: Dataset | None = None) -> Picture:
+    """What the name and the tags say. The pixels stay unread."""
+    picture = Picture(file, name)
+    try:
+        header = dicom_header(file) if header is None else header
+        with dicom.explained(file):
+            read_clues(picture, header)
+    except InputError as error:
+        picture.fault = str(error)
+    return picture
 
 
 def inspect_picture(file: Path, name: str, header: Dataset | None) -> Picture:
-    picture = Picture(file, name)
+    picture = read_tags(file, name, header)
+    return picture if picture.fault else add_preview(picture, header)
+
+
+def add_preview(picture: Picture, header: Dataset | None = None) -> Picture:
     try:
-        with dicom.explained(file):
-            read_clues(picture, header)
-        picture.size, pixels = preview_radiograph(file, header)
+        header = dicom_header(picture.file) if header is None else header
+        picture.size, pixels = preview_radiograph(picture.file, header)
     except InputError as error:
         picture.fault = str(error)
         return picture
@@ -66,7 +87,7 @@ def _walk(folder: Path, faults: list[str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def _classify(file: Path, folder: Path) -> Picture | str:
+def _classify(file: Path, folder: Path, inspect: Inspect) -> Picture | str:
     """The picture, or the kind of file that this is instead."""
     name = file.relative_to(folder).as_posix()
     if name.startswith(".") or "/." in name:
@@ -81,12 +102,18 @@ def _classify(file: Path, folder: Path) -> Picture | str:
             if header is not None and not _is_radiograph(header):
                 return "other DICOM objects"
     except InputError as error:
-        return Picture(file, name, fault=str(error))
+        damaged = Picture(file, _legible(name), fault=_legible(str(error)))
+        read_clues(damaged, None)  # its name may still say which study it is missing from
+        return damaged
     if header is None and file.suffix.lower() not in PICTURE_SUFFIXES:
         return "other files"
-    if (legible := name.encode(errors="replace").decode()) != name:
+    if (legible := _legible(name)) != name:
         return Picture(file, legible, fault=f"The name {legible} is not UTF-8. Rename the file.")
-    return inspect_picture(file, name, header)
+    return inspect(file, name, header)
+
+
+def _legible(name: str) -> str:
+    return name.encode(errors="replace").decode()
 
 
 def _is_radiograph(header: Dataset) -> bool:

@@ -41,12 +41,15 @@ class Sheet(NamedTuple):
     has_labels: bool  # then it also says what belongs in the cohort
 
 
-def load_sheet(path: Path, faults: list[str]) -> Sheet | None:
+def load_sheet(path: Path, faults: list[str], labels: bool = True) -> Sheet | None:
+    """Without `labels`, only the columns that pair pictures are read."""
     try:
         cells = read_sheet(path, [_KEYS, ("fractured", "view", "patient", "side")], _ALIASES)
     except InputError as error:
         faults.append(str(error))
         return None
+    if not labels:
+        cells = cells[[name for name in cells if name in ("path", "view", "side", *_TEXTS)]]
     if cells.empty and "fractured" in cells:
         faults.append(f"{path.name} has no rows. Add one for each study or picture.")
     per_picture = "path" in cells

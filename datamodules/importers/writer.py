@@ -12,7 +12,7 @@ import pandas as pd
 
 from datamodules.cohort_tables import FRACTURES, IMAGES
 from datamodules.errors import InputError
-from datamodules.importers.draft import Draft
+from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.lookup import PictureLookup
 from datamodules.sheets import read_sheet, write_sheet
 from datamodules.versioned import read_versioned_json, write_versioned_json
@@ -26,7 +26,7 @@ def refuse_edited(out: Path) -> None:
     """Only files that are still as they were prepared may be replaced unasked."""
     record = out / RECORD
     hashes = (
-        read_versioned_json(record, FORMAT_VERSION).get("sha256", {}) if record.exists() else {}
+        read_versioned_json(record, FORMAT_VERSION)[1].get("sha256", {}) if record.exists() else {}
     )
     if edited := [name for name, now in _hashes(out).items() if hashes.get(name) != now]:
         raise InputError(
@@ -70,14 +70,18 @@ def write_tables(draft: Draft, out: Path, scratch: Path, copy_pictures: bool) ->
 
 
 def _ask_about_undecided(draft: Draft, existing: Path, target: Path) -> None:
-    """Add to the user's answers. Cells start empty: a spreadsheet would turn 00123 into 123."""
-    answers = pd.DataFrame(columns=["path", "view", "side", "study", "patient"])
-    if existing.exists():
-        answers = read_sheet(existing, ["path"])
+    """Add to the user's answers."""
+    answers = read_sheet(existing, ["path"]) if existing.exists() else undecided_table([])
     lookup = PictureLookup(draft.pictures)
     asked = {picture for path in answers.path for picture in lookup.find(path)}
-    if new := [f"./{p.name}" for p in draft.pictures if p.undecided and p not in asked]:
-        write_sheet(pd.concat([answers, pd.DataFrame({"path": new})], ignore_index=True), target)
+    if new := [p for p in draft.pictures if p.undecided and p not in asked]:
+        write_sheet(pd.concat([answers, undecided_table(new)], ignore_index=True), target)
+
+
+def undecided_table(pictures: list[Picture]) -> pd.DataFrame:
+    """Cells start empty: a spreadsheet would turn 00123 into 123."""
+    paths = {"path": [f"./{picture.name}" for picture in pictures]}
+    return pd.DataFrame(paths, columns=["path", "view", "side", "study", "patient"])
 
 
 def _hashes(folder: Path) -> dict[str, str]:

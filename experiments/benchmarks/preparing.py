@@ -1,8 +1,5 @@
 """The whole `experiments.prepare` command, beside bare decoding of its pictures on all cores."""
 
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,12 +17,13 @@ from pydicom.encaps import encapsulate, get_frame
 
 from datamodules.cohort_tables import View
 from datamodules.phantom.drawing import draw_wrist
+from experiments.benchmarks.commands import time_command
 
 HEIGHT = 2000
 LABELS = "0 0.4 0.4 0.5 0.4 0.5 0.5 0.4 0.5\n1 0.42 0.44 0.48 0.45 0.48 0.46 0.42 0.45\n"
 
 
-def _write_dicom(pixels: np.ndarray, path: Path, compress: bool) -> None:
+def as_dicom(pixels: np.ndarray, compress: bool) -> Dataset:
     data = Dataset()
     data.SOPClassUID = uid.ComputedRadiographyImageStorage
     data.set_pixel_data(pixels, "MONOCHROME2", 12)
@@ -34,7 +32,11 @@ def _write_dicom(pixels: np.ndarray, path: Path, compress: bool) -> None:
         frame = imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=12)
         data.PixelData = encapsulate([bytes(frame)])
         data.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
-    data.save_as(path, enforce_file_format=True)
+    return data
+
+
+def _write_dicom(pixels: np.ndarray, path: Path, compress: bool) -> None:
+    as_dicom(pixels, compress).save_as(path, enforce_file_format=True)
 
 
 def _read_jpeg_dicom(path: Path) -> Any:
@@ -73,7 +75,8 @@ def report(counts: list[int]) -> None:
                 for view, pixels in deep.items():
                     write(pixels, Path(scratch, view + suffix))
                 files = _link_studies(Path(scratch), suffix, count)
-                ours, megabytes = _time_prepare(Path(scratch))
+                settings = [f"{key}={scratch}/{key}" for key in ("images", "labels", "out")]
+                ours, megabytes = time_command("prepare", *settings, "format=yolo-obb")
                 bare = _time_decoding(read, files, cores)
             print(
                 f"{name:22}{count:8}{ours:12.1f}{bare:13.1f}{ours / bare:8.2f}{megabytes:10.0f}",
@@ -91,18 +94,6 @@ def _link_studies(root: Path, suffix: str, count: int) -> list[Path]:
         (root / "labels" / f"{name}.txt").write_text(LABELS)
     (root / "labels/classes.txt").write_text("scaphoid\nfracture\n")
     return sorted((root / "images").iterdir())
-
-
-def _time_prepare(root: Path) -> tuple[float, float]:
-    """Seconds, start-up included, and peak megabytes."""
-    settings = [f"{name}={root / name}" for name in ("images", "labels", "out")]
-    command = [sys.executable, "-m", "experiments.prepare", *settings, "format=yolo-obb"]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("Error: experiments.prepare failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def _time_decoding(read: Callable[[Path], Any], files: list[Path], cores: int) -> float:

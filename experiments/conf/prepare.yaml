@@ -1,7 +1,6 @@
 defaults:
+  - command
   - _self_
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
 images: null # the folder of pictures, searched to any depth
 out: null # the cohort folder to write
@@ -14,8 +13,5 @@ ignore_classes: ""
 overwrite: false # replace tables that were edited after they were prepared
 
 hydra:
-  output_subdir: null
-  run:
-    dir: .
   help:
     header: Make a cohort from a folder of radiographs, a sheet and labels. Source files stay as they are.

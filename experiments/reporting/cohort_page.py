@@ -36,7 +36,7 @@ def summary_lines(draft: Draft) -> list[str]:
     if reasons := Counter(draft.left_out().reason):
         lines.append(f"Left out (see {LEFT_OUT}): {_counts(reasons)}")
     if draft.skipped:
-        lines.append(f"Skipped: {_counts(draft.skipped)}")
+        lines.append(f"Skipped: {_counts(Counter(draft.skipped.values()))}")
     return lines
 
 

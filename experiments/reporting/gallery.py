@@ -1,56 +1,75 @@
-"""Each test study's pictures, with true and predicted boxes as outlines to draw over them."""
+"""Each test study's pictures, with boxes and the heat map to draw over them, as plain data."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
 from datamodules.picture_store import PictureStore, map_in_threads
-from experiments.reporting.panels import close_up, outlines, whole
-from lightning_modules.evaluation.tables import BoxKind, Predictions, Truth
+from experiments.reporting.panels import CLOSE_UP_SIDES, close_up, heat, outlines, points, whole
+from lightning_modules.answers import Marks, NamedAnswer
+from lightning_modules.evaluation.tables import Thresholds, Truth
 
-CLOSE_UP_SIDES = 1.5  # bone sides
-
-
-def study_cards(decided: Predictions, truth: Truth, pictures: PictureStore) -> list[dict[str, Any]]:
-    """Errors first, then by falling probability."""
-    rows = list(truth.pictures(decided.studies).itertuples())
-
-    def describe(row: Any) -> dict[str, Any]:
-        true_fractures = truth.fractures[truth.fractures.path == row.path]
-        return _picture(
-            row, pictures[row.path], true_fractures, decided.boxes[decided.boxes.path == row.path]
-        )
-
-    pictures_of: dict[str, list] = {}
-    for row, picture in zip(
-        rows, map_in_threads(describe, rows, "Drawing the report"), strict=True
-    ):
-        pictures_of.setdefault(row.study, []).append(picture)
-
-    studies = decided.studies.assign(fractured=truth.labels(decided.studies))
-    studies["correct"] = studies.decision.astype(float) == studies.fractured
-    studies = studies.sort_values(["correct", "p_fracture"], ascending=[True, False])
-    return [
-        {**study, "pictures": pictures_of[study["study"]]} for study in studies.to_dict("records")
-    ]
+Card = dict[str, Any]
 
 
-def _picture(
-    row: Any, pixels: np.ndarray, true_fractures: pd.DataFrame, found: pd.DataFrame
-) -> dict[str, Any]:
-    label = np.array([[getattr(row, column) for column in UPRIGHT_COLUMNS]])
-    true_bones = upright_to_rotated(label[~np.isnan(label).any(axis=1)])
-    found_bones = found[found.kind == BoxKind.BONE][ROTATED_COLUMNS].to_numpy(float)
-    found_fractures = found[found.kind == BoxKind.FRACTURE]
+def study_cards(
+    answers: list[NamedAnswer], thresholds: Thresholds, truth: Truth, pictures: PictureStore
+) -> list[Card]:
+    """The worst first."""
+    images = truth.images.set_index("path")
+    by_path = truth.fractures.groupby("path")[ROTATED_COLUMNS]
+    fractures = {path: rows.to_numpy(float) for path, rows in by_path}
+
+    def card(named: NamedAnswer) -> Card:
+        answer, rows = named.answer.decided(thresholds), images.loc[list(named.paths.values())]
+        labels, fractured = rows[UPRIGHT_COLUMNS].to_numpy(float), int(rows.fractured.iloc[0])
+        shown = [
+            _picture(
+                pictures[path], answer.marks[view], bone, fractures.get(path, np.empty((0, 5)))
+            )
+            | {"view": view.value}
+            for (view, path), bone in zip(named.paths.items(), labels, strict=True)
+        ]
+        return {
+            "study": named.study,
+            "status": answer.status.value,
+            "reason": answer.reason,
+            "p_fracture": answer.p_fracture,
+            "decision": answer.decision,
+            "fractured": fractured,
+            "correct": answer.decision == fractured,
+            "pictures": shown,
+        }
+
+    return worst_first(map_in_threads(card, answers, "Drawing the report"))
+
+
+def worst_first(cards: list[Card]) -> list[Card]:
+    """Wrong decisions by their distance from the label, then those not assessed, then the rest."""
+
+    def badness(card: Card) -> tuple[bool, float]:
+        unknown = card["p_fracture"] is None
+        return not card["correct"], 0 if unknown else abs(card["p_fracture"] - card["fractured"])
+
+    return sorted(cards, key=badness, reverse=True)
+
+
+def _picture(pixels: np.ndarray, marks: Marks, label: np.ndarray, fractures: np.ndarray) -> Card:
+    true_bones = upright_to_rotated(label[None][[not np.isnan(label).any()]])
     boxes = {
         "true bone": true_bones,
-        "predicted bone": found_bones,
-        "true fracture": true_fractures[ROTATED_COLUMNS].to_numpy(float),
-        "predicted fracture": found_fractures[ROTATED_COLUMNS].to_numpy(float),
+        "predicted bone": marks.bones,
+        "true fracture": fractures,
+        "predicted fracture": marks.fractures,
     }
     panels = [whole(pixels)]
-    panels += [close_up(pixels, bone, CLOSE_UP_SIDES) for bone in [*found_bones, *true_bones][:1]]
-    scores = list(found_fractures.score)
-    return {"view": row.view, "panels": panels, "outlines": outlines(boxes), "scores": scores}
+    panels += [close_up(pixels, bone, CLOSE_UP_SIDES) for bone in [*marks.bones, *true_bones][:1]]
+    lines = [(style, points(line)) for style, drawn in marks.lines.items() for line in drawn]
+    return {
+        "panels": [panel._asdict() for panel in panels],
+        "outlines": outlines(boxes),
+        "lines": lines,
+        "heat": None if marks.heat_map is None else heat(*marks.heat_map),
+        "scores": marks.fractures[:, 5].tolist(),
+    }

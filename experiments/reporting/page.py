@@ -1,19 +1,35 @@
-"""The page of a fold, or of pooled folds."""
+"""The page of a fold, of pooled folds, or of a model on another cohort."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from datamodules.picture_store import PictureStore
-from experiments.reporting.gallery import study_cards
+from experiments.reporting.gallery import Card, study_cards
 from experiments.reporting.summary import caveats, metric_tables
 from experiments.reporting.templates import render
-from experiments.results import FoldResult
+from experiments.results import DETAILS, REPORT, FoldResult
+from lightning_modules.answers import NamedAnswer
+
+WORST_CARDS = 12
+_WORST = f"{DETAILS}/worst.json"
 
 
-def write_fold_page(result: FoldResult, pictures: PictureStore, path: Path) -> None:
-    cards = study_cards(result.test.decided(result.thresholds), result.truth, pictures)
-    write_page(f"Fold {result.metrics['fold']}", result.metrics, result.config, path, cards)
+def write_fold_page(
+    title: str, result: FoldResult, answers: list[NamedAnswer], pictures: PictureStore, folder: Path
+) -> None:
+    """It also keeps the worst errors as drawn, so that a later report needs no cohort."""
+    cards = study_cards(answers, result.thresholds, result.truth, pictures)
+    write_page(title, result.metrics, result.config, folder / REPORT, cards)
+    worst = [card for card in cards[:WORST_CARDS] if not card["correct"]]
+    (folder / _WORST).write_text(json.dumps(worst), encoding="utf-8")
+
+
+def read_worst(folder: Path) -> list[Card]:
+    """Results in format 1 have none."""
+    path = folder / _WORST
+    return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else []
 
 
 def write_page(
@@ -21,7 +37,7 @@ def write_page(
     metrics: dict[str, Any],
     config: dict[str, Any],
     path: Path,
-    studies: Sequence[dict[str, Any]] = (),
+    studies: Sequence[Card] = (),
 ) -> None:
     render(
         "page.html.jinja",

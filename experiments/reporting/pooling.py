@@ -1,64 +1,126 @@
-"""The figures of several folds' test studies together."""
+"""The folds of a run together, and runs that differ in their seed alone."""
 
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from datamodules.errors import InputError
-from datamodules.versioned import write_versioned_json
-from experiments.reporting.page import write_page
-from experiments.reporting.summary import summary_text
 from experiments.results import (
-    FORMAT_VERSION,
-    METRICS,
-    REPORT,
     FoldResult,
-    differences,
+    check_alike,
+    essential,
+    join,
     read_result,
+    result_folders,
 )
 from lightning_modules.evaluation.metrics import evaluate
-from lightning_modules.evaluation.tables import Predictions
+from lightning_modules.evaluation.statistics import PatientBootstrap
+from lightning_modules.evaluation.tables import Predictions, Truth
 
 
-def report_runs(root: Path) -> None:
-    """Write a page and pooled.json into each folder below `root` that holds finished folds."""
-    runs = sorted({path.parent.parent for path in root.glob(f"**/fold[0-9]*/{METRICS}")})
+@dataclass(frozen=True)
+class PooledRun:
+    """Each study is decided by its own fold's thresholds."""
+
+    folder: Path
+    results: dict[Path, FoldResult]  # by the fold's folder
+
+    @property
+    def first(self) -> FoldResult:
+        return next(iter(self.results.values()))
+
+    @property
+    def truth(self) -> Truth:
+        return self.first.truth
+
+    @property
+    def folds(self) -> list[int]:
+        return [result.fold for result in self.results.values()]
+
+    @property
+    def views(self) -> list[str]:
+        stage2 = self.first.config.get("stage2") or self.first.config.get("texture")
+        return stage2["views"] if stage2 else sorted(set(self.truth.images.view))
+
+    @cached_property
+    def decided(self) -> Predictions:
+        return join([result.test.decided(result.thresholds) for result in self.results.values()])
+
+    @cached_property
+    def every_box(self) -> Predictions:
+        return join([result.test for result in self.results.values()])
+
+    @cached_property
+    def true_crops(self) -> Predictions:
+        return join([r.true_crops.decided(r.thresholds) for r in self.results.values()])
+
+    @cached_property
+    def studies(self) -> pd.DataFrame:
+        return self.truth.labelled(self.decided).sort_values("study", ignore_index=True)
+
+    @cached_property
+    def bootstrap(self) -> PatientBootstrap:
+        return PatientBootstrap(self.truth.pictures(self.studies).groupby("study").patient.first())
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return {
+            "folds": self.folds,
+            "missing_folds": sorted(set(map(int, self.truth.images.fold)) - set(self.folds)),
+            "synthetic": self.first.metrics["synthetic"],
+            "cohort_hash": self.first.metrics["cohort_hash"],
+            **evaluate(self.decided, self.true_crops, self.truth, self.first.config["hit_iou"]),
+        }
+
+    def obstacle_to_pairing(self, other: "PooledRun") -> str:
+        if self.first.metrics["cohort_hash"] != other.first.metrics["cohort_hash"]:
+            return "their cohorts differ"
+        if self.folds != other.folds or not self.studies.study.equals(other.studies.study):
+            return "their folds differ"
+        return ""
+
+
+Systems = dict[str, list[PooledRun]]  # by name, the lowest seed first
+
+
+def read_runs(root: Path) -> list[PooledRun]:
+    runs = [
+        PooledRun(run, {folder: read_result(folder) for folder in folders})
+        for run, folders in result_folders(root).items()
+    ]
     if not runs:
         raise InputError(f"{root} holds no finished fold. runs= must name the out= of a run.")
     for run in runs:
-        results = [read_result(path.parent) for path in run.glob(f"fold[0-9]*/{METRICS}")]
-        metrics = pool_folds(sorted(results, key=lambda result: result.metrics["fold"]))
-        title = f"Folds {', '.join(map(str, metrics['folds']))}, pooled"
-        write_versioned_json(run / "pooled.json", metrics, FORMAT_VERSION)
-        write_page(title, metrics, results[0].config, run / REPORT)
-        print(f"{title}\n{summary_text(metrics, results[0].config['localizer'])}")
-        print(f"Report: {run / REPORT}")
+        check_alike(list(run.results.values()))
+    return runs
 
 
-def pool_folds(results: list[FoldResult]) -> dict[str, Any]:
-    """Each study is decided by its own fold's thresholds."""
-    first, folds = results[0], [result.metrics["fold"] for result in results]
-    for fold, result in zip(folds, results, strict=True):
-        config = {**result.config, "fold": folds[0]}
-        if changed := differences(first, config, result.metrics["cohort_hash"]):
-            raise InputError(
-                f"Folds {folds[0]} and {fold} differ in {'; '.join(changed)}. "
-                "Only folds of one setting and one cohort can be pooled: run one of them again."
-            )
-    test = _join([result.test.decided(result.thresholds) for result in results])
-    true_crops = _join([result.true_crops.decided(result.thresholds) for result in results])
-    return {
-        "folds": folds,
-        "missing_folds": sorted(set(map(int, first.truth.images.fold)) - set(folds)),
-        "synthetic": first.metrics["synthetic"],
-        "cohort_hash": first.metrics["cohort_hash"],
-        **evaluate(test, true_crops, first.truth, first.config["hit_iou"]),
+def group_seeds(runs: list[PooledRun], root: Path) -> Systems:
+    """A system is named by its folder, less any level for the seed."""
+    groups: dict[tuple[str, str], list[PooledRun]] = {}
+    for run in sorted(runs, key=lambda run: run.first.config["seed"]):
+        levels = [p for p in run.folder.relative_to(root).parts if not re.fullmatch(r"seed_\d+", p)]
+        config = run.first.config
+        settings = essential({**config, "seed": 0, "fold": 0}), run.first.metrics["cohort_hash"]
+        name = "/".join(levels) or config.get("ablation") or config["recipe"]
+        groups.setdefault((name, json.dumps(settings, sort_keys=True)), []).append(run)
+    names = [name for name, _ in groups]
+    systems = {
+        name if names.count(name) == 1 else seeds[0].folder.relative_to(root).as_posix(): seeds
+        for (name, _), seeds in groups.items()
     }
+    return dict(sorted(systems.items(), key=lambda system: _place(system[0])))
 
 
-def _join(parts: list[Predictions]) -> Predictions:
-    return Predictions(
-        pd.concat([part.studies for part in parts], ignore_index=True),
-        pd.concat([part.boxes for part in parts], ignore_index=True),
+def _place(name: str) -> tuple:
+    """The paper's ladder comes first, in its own order."""
+    ladder = ("ap_only", "la_only", "fusion", "fusion_context", "full")
+    return tuple(
+        (ladder.index(level) if level in ladder else len(ladder), level)
+        for level in name.split("/")
     )

@@ -4,9 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.reporting.tables import HEADINGS, cell_text
 from lightning_modules.localizers.detector import LocalizerKind
-
-_HEADINGS = {"iou": "IoU", "auc": "AUC", "f1": "F1", "not_assessed": "not assessed"}
 
 
 def metric_tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
@@ -44,9 +43,5 @@ def summary_text(metrics: dict[str, Any], localizer: str) -> str:
 
 
 def _table(rows: dict[str, dict[str, float | None]]) -> pd.DataFrame:
-    cells = [{name: _cell(value) for name, value in row.items()} for row in rows.values()]
-    return pd.DataFrame(cells, index=list(rows)).rename(columns=_HEADINGS)
-
-
-def _cell(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    cells = [{name: cell_text(value) for name, value in row.items()} for row in rows.values()]
+    return pd.DataFrame(cells, index=list(rows)).rename(columns=HEADINGS)

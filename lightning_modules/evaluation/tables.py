@@ -1,5 +1,6 @@
 """The tables that a model's answers and the truth travel in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -34,6 +35,9 @@ class Truth:
     def labels(self, studies: pd.DataFrame) -> pd.Series:
         return studies.study.map(self.images.groupby("study").fractured.first())
 
+    def labelled(self, predictions: "Predictions") -> pd.DataFrame:
+        return predictions.studies.assign(fractured=self.labels(predictions.studies))
+
     def pictures(self, studies: pd.DataFrame) -> pd.DataFrame:
         return self.images[self.images.study.isin(studies.study)]
 
@@ -44,6 +48,12 @@ class Predictions:
 
     studies: pd.DataFrame
     boxes: pd.DataFrame
+
+    def calibrated(self, calibration: Callable | None) -> "Predictions":
+        if calibration is None:
+            return self
+        probability = calibration(self.studies.p_fracture)
+        return Predictions(self.studies.assign(p_fracture=probability), self.boxes)
 
     def decided(self, thresholds: Thresholds) -> "Predictions":
         """With a `decision`, empty where not assessed, and only the boxes that pass."""

@@ -1,46 +1,103 @@
-"""Thresholds from validation predictions."""
+"""Thresholds from predictions that the model did not train on."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binomtest
 
+from datamodules.errors import InputError
 from lightning_modules.evaluation.matching import match_fractures
 from lightning_modules.evaluation.tables import BoxKind, Predictions, Thresholds, Truth
 
 
-def choose_thresholds(validation: Predictions, truth: Truth, hit_iou: float) -> Thresholds:
-    """The best Youden index for studies and the best F1 for boxes.
+@dataclass(frozen=True)
+class Rate:
+    """With its exact 95% interval (Clopper and Pearson)."""
 
-    Validation data with one class, or with no box hit, cannot choose: the default stays.
-    """
-    studies = validation.studies.dropna(subset="p_fracture")
-    fractured = truth.labels(studies).to_numpy() == 1
-    matches = match_fractures(validation, truth)
-    scored = matches.dropna(subset="score")
-    hits = scored.iou.to_numpy() >= hit_iou
-
-    def youden(called: np.ndarray) -> float:
-        return called[fractured].mean() - called[~fractured].mean()
-
-    def f1(called: np.ndarray) -> float:
-        return 2 * hits[called].sum() / (called.sum() + matches.has_truth.sum())
-
-    chosen = {}
-    if len(set(fractured)) == 2:
-        chosen["study"] = _best_cut(studies.p_fracture.to_numpy(), youden)
-    if hits.any():
-        cut = _best_cut(scored.score.to_numpy(), f1)
-        # F1 sees each picture's top box only. Weaker boxes beside it need not pass for that.
-        weakest = scored.score[scored.score >= cut].min()
-        scores = validation.boxes.score[validation.boxes.kind == BoxKind.FRACTURE]
-        chosen["box"] = float((weakest + max(scores[scores < weakest], default=0)) / 2)
-    return Thresholds(**chosen)
+    value: float
+    low: float
+    high: float
+    studies: int
 
 
-def _best_cut(scores: np.ndarray, merit: Callable[[np.ndarray], float]) -> float:
+@dataclass(frozen=True)
+class HeldOut:
+    """The sorted probabilities of assessed studies, by class and with no names."""
+
+    fractured: list[float]
+    healthy: list[float]
+
+    @classmethod
+    def of(cls, predictions: Predictions, truth: Truth) -> "HeldOut":
+        studies = predictions.studies.dropna(subset="p_fracture")
+        labels = truth.labels(studies)
+        return cls(*(sorted(studies.p_fracture[labels == label]) for label in (1, 0)))
+
+    def threshold(self, sensitivity: float | None = None) -> float:
+        """The highest that reaches `sensitivity`; without a target, the best Youden index."""
+        fractured, healthy = np.array(self.fractured), np.array(self.healthy)
+        scores = np.concatenate([fractured, healthy])
+        if sensitivity is not None:
+            if not len(fractured):
+                raise InputError(
+                    "sensitivity= needs held-out fractured studies, and there is none. "
+                    "Leave the setting out, or train on a larger cohort."
+                )
+            needed = max(math.ceil(round(sensitivity * len(fractured), 9)), 1)
+            return _just_below(fractured[-needed], scores)
+        if not len(fractured) or not len(healthy):
+            return Thresholds.study
+        return _best_cut(scores, lambda cut: (fractured >= cut).mean() - (healthy >= cut).mean())
+
+    def sensitivity(self, threshold: float) -> Rate | None:
+        return _rate(np.array(self.fractured) >= threshold)
+
+    def specificity(self, threshold: float) -> Rate | None:
+        return _rate(np.array(self.healthy) < threshold)
+
+
+def choose_thresholds(
+    held_out: Predictions, truth: Truth, hit_iou: float, sensitivity: float | None = None
+) -> Thresholds:
+    """Data with one class, or with no box hit, cannot choose: the default stays."""
+    return Thresholds(
+        HeldOut.of(held_out, truth).threshold(sensitivity), _box_threshold(held_out, truth, hit_iou)
+    )
+
+
+def _box_threshold(held_out: Predictions, truth: Truth, hit_iou: float) -> float:
+    """The best F1."""
+    matches = match_fractures(held_out, truth)
+    scores, hits = matches.score.to_numpy(), matches.iou.to_numpy() >= hit_iou
+    if not hits.any():
+        return Thresholds.box
+
+    def f1(cut: float) -> float:
+        return 2 * hits[scores >= cut].sum() / ((scores >= cut).sum() + matches.has_truth.sum())
+
+    cut = _best_cut(scores[~np.isnan(scores)], f1)
+    # F1 sees each picture's top box only. Weaker boxes beside it need not pass for that.
+    every_score = held_out.boxes.score[held_out.boxes.kind == BoxKind.FRACTURE].to_numpy()
+    return _just_below(scores[scores >= cut].min(), every_score)
+
+
+def _just_below(score: float, scores: np.ndarray) -> float:
+    return float((score + scores[scores < score].max(initial=0)) / 2)
+
+
+def _best_cut(scores: np.ndarray, merit: Callable[[float], float]) -> float:
     """Cuts lie halfway between scores. Of equally good ones, the middle one wins."""
     levels = np.unique(np.append(scores, 0))
     cuts = (levels[:-1] + levels[1:]) / 2 if len(levels) > 1 else levels
-    merits = np.array([merit(scores >= cut) for cut in cuts])
+    merits = np.array([merit(cut) for cut in cuts])
     best = cuts[np.isclose(merits, merits.max())]
     return float(best[(len(best) - 1) // 2])
+
+
+def _rate(right: np.ndarray) -> Rate | None:
+    if not len(right):
+        return None
+    low, high = binomtest(int(right.sum()), len(right)).proportion_ci()
+    return Rate(float(right.mean()), float(low), float(high), len(right))

@@ -34,15 +34,21 @@ class Detector(nn.Module, ABC):
     def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         """Return boxes and their scores, best first."""
 
+    @abstractmethod
+    def features(self, picture: Tensor) -> Tensor:
+        """The backbone's last map but one (C, H, W)."""
 
-def require_detectron2() -> None:
+
+def require_detectron2(
+    subject: str = "localizer=faster_rcnn", otherwise: str = "pass localizer=one_stage"
+) -> None:
     if find_spec("detectron2") is None:
         raise InputError(
-            "localizer=faster_rcnn needs Detectron2, which is not installed. Either\n"
+            f"{subject} needs Detectron2, which is not installed. Either\n"
             "  install it with conda:  conda install -c conda-forge detectron2\n"
             "  build it:  pip install 'setuptools<81' wheel && pip install --no-build-isolation "
             "git+https://github.com/facebookresearch/detectron2.git\n"
-            "  or pass localizer=one_stage, which needs only torchvision."
+            f"  or {otherwise}, which needs only torchvision."
         )
 
 

@@ -81,3 +81,7 @@ class FasterRcnn(Detector):
     def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         found = self.model.inference([{"image": picture[None]}], do_postprocess=False)[0]
         return found.pred_boxes.tensor, found.scores
+
+    def features(self, picture: Tensor) -> Tensor:
+        colour = (picture[None, None] - self.model.pixel_mean) / self.model.pixel_std
+        return list(self.backbone()(colour).values())[-2:][0][0]

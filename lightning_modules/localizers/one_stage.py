@@ -60,3 +60,6 @@ class OneStage(Detector):
     def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         found = self.model([picture[None] / 255])[0]
         return found["boxes"], found["scores"]
+
+    def features(self, picture: Tensor) -> Tensor:
+        return self.model.backbone.backbone(picture[None, None] / 255)[-2][0]

@@ -1,0 +1,33 @@
+"""Combine finished runs by a rule: `python -m experiments.combine runs=RUN1,RUN2 out=DIR`."""
+
+from pathlib import Path
+
+import hydra
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from experiments.cli import run_command, short_errors
+from experiments.outputs import output_folder
+
+
+def combine(config: DictConfig) -> None:
+    folders = [
+        Path(name.strip()).expanduser() for name in (config.runs or "").strip("[]").split(",")
+    ]
+    if len(set(folders)) < 2 or config.out is None:
+        raise InputError("Give runs=, two or more runs with commas between them, and out=.")
+    from experiments.combining import combine_runs
+
+    with output_folder(Path(config.out), config.overwrite) as scratch:
+        combine_runs(folders, str(config.rule).replace("_", " "), scratch)
+    print(f"Wrote {config.out}. experiments.report compares it with the runs beside it.")
+
+
+@hydra.main(config_path="conf", config_name="combine", version_base="1.3")
+def main(config: DictConfig) -> None:
+    with short_errors():
+        combine(config)
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,5 @@
+# @package _global_
+# Anchors at the angle 0 only.
+ablation: upright_anchors
+stage2:
+  anchors: {angles: [0]}

@@ -1,0 +1,12 @@
+defaults:
+  - command
+  - _self_
+
+model: null # a run, whose folds make an ensemble; or one fold, or a bundle
+out: null # the bundle to write
+sensitivity: null # set the threshold for this sensitivity
+overwrite: false # replace an earlier export
+
+hydra:
+  help:
+    header: Make a model bundle to hand on.

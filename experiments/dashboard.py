@@ -1,0 +1,82 @@
+"""The ablation dashboard: `python -m experiments.dashboard wandb.mode=online wandb.entity=NAME`."""
+
+import os
+from typing import Any
+
+import hydra
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from experiments.cli import run_command, short_errors
+
+# By section: a panel's title, and its metric. Bars compare the groups; a pair is a line's x and y.
+PANELS: dict[str, dict[str, str | tuple[str, str]]] = {
+    "Studies": {
+        "AUC": "test/study/auc",
+        "Accuracy": "test/study/accuracy",
+        "Sensitivity": "test/study/sensitivity",
+        "Specificity": "test/study/specificity",
+        "ROC": ("roc/false_positive_rate", "roc/sensitivity"),
+        "Precision and recall": ("pr/recall", "pr/precision"),
+    },
+    "Boxes": {
+        "Bones found": "test/stage1/both/recall",
+        "Fracture recall, AP": "test/boxes/AP/recall",
+        "Fracture recall, LA": "test/boxes/LA/recall",
+    },
+    "Training": {
+        "Stage 1 loss": ("stage1/step", "stage1/train/loss"),
+        "Stage 2 loss": ("stage2/step", "stage2/train/loss"),
+        "Stage 2 validation loss": ("stage2/step", "stage2/validation/loss"),
+    },
+}
+
+
+def build_dashboard(entity: str, project: str) -> Any:
+    os.environ["WANDB_ERROR_REPORTING"] = "false"
+    import wandb_workspaces.reports.v2 as reports
+    from wandb_workspaces import workspaces
+
+    def panel(title: str, metric: str | tuple[str, str]) -> Any:
+        if isinstance(metric, str):
+            return reports.BarPlot(title=title, metrics=[metric], groupby_rangefunc="stddev")
+        return reports.LinePlot(title=title, x=metric[0], y=[metric[1]])
+
+    sections = [
+        workspaces.Section(
+            name=name, is_open=True, panels=[panel(*item) for item in panels.items()]
+        )
+        for name, panels in PANELS.items()
+    ]
+    folds_by_ablation = workspaces.RunsetSettings(
+        filters="Metric('JobType') == 'fold'", groupby=[workspaces.Metric("Group")]
+    )
+    return workspaces.Workspace(
+        name="Ablations",
+        entity=entity,
+        project=project,
+        sections=sections,
+        runset_settings=folds_by_ablation,
+    )
+
+
+@hydra.main(config_path="conf", config_name="dashboard", version_base="1.3")
+def main(config: DictConfig) -> None:
+    wandb = config.wandb
+    dashboard = build_dashboard(str(wandb.entity or ""), str(wandb.project))
+    for name, panels in PANELS.items():
+        print(f"{name}: {'; '.join(panels)}")
+    if wandb.mode != "online":
+        print("Nothing was sent. To save it, pass wandb.mode=online wandb.entity=NAME.")
+        return
+    with short_errors():
+        if not wandb.entity:
+            raise InputError("Give wandb.entity=, your W&B user or team.")
+        try:
+            print(f"Dashboard: {dashboard.save().url}")
+        except Exception as error:  # the client's errors share no base class
+            raise InputError(f"W&B did not save it ({error}). Check `wandb login`.") from None
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,34 @@
+"""Make a bundle to hand on: `python -m experiments.export model=RUN out=BUNDLE`."""
+
+from pathlib import Path
+
+import hydra
+from omegaconf import DictConfig
+
+from datamodules.errors import InputError
+from experiments.cli import run_command, short_errors
+from experiments.outputs import check_output, output_folder
+
+
+def export(config: DictConfig) -> None:
+    if config.model is None or config.out is None:
+        raise InputError("Give model=, a run's folder, and out=, the bundle to write.")
+    out = Path(config.out)
+    check_output(out, config.overwrite)
+    from experiments.models import find_model
+    from lightning_modules.bundle import save_bundle
+
+    model = find_model(Path(config.model), sensitivity=config.sensitivity)
+    with output_folder(out, config.overwrite) as scratch:
+        save_bundle(model, scratch)
+    print(*model.describe(), f"Bundle: {out}", sep="\n")
+
+
+@hydra.main(config_path="conf", config_name="export", version_base="1.3")
+def main(config: DictConfig) -> None:
+    with short_errors():
+        export(config)
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,62 @@
+"""Apply a model: `python -m experiments.predict model=RUN|BUNDLE input=DIR out=DIR`."""
+
+from pathlib import Path
+
+import hydra
+from omegaconf import DictConfig
+
+from datamodules.cohort_tables import SIDES
+from datamodules.errors import InputError
+from datamodules.importers.new_studies import Intake, pair_folder, single_study
+from experiments.cli import optional_path, run_command, short_errors
+from experiments.outputs import check_output, output_folder
+
+
+def predict(config: DictConfig) -> None:
+    one_study = config.ap is not None or config.la is not None
+    if config.model is None or config.out is None or one_study == (config.input is not None):
+        raise InputError("Give model=, out=, and either input=FOLDER or ap=FILE la=FILE.")
+    out = Path(config.out)
+    check_output(out, config.overwrite)
+    # Imported late, so that --help and a misspelt setting answer without loading torch.
+    from experiments.models import find_model
+    from experiments.predicting import predict_into
+    from experiments.results import REPORT
+    from experiments.trainer import Hardware
+
+    if config.accelerator not in ("auto", "cpu", "cuda"):
+        raise InputError(f"accelerator={config.accelerator} must be auto, cpu or cuda.")
+    model = find_model(Path(config.model), Hardware(config.accelerator).device, config.sensitivity)
+    model.require_localizer()
+    intake = _one_study(config) if one_study else _folder(config)
+    with output_folder(out, config.overwrite) as scratch:
+        summary = predict_into(scratch, model, intake, config.dicom)
+    print(*model.describe(), *summary, f"Report: {out / REPORT}", sep="\n")
+
+
+def _folder(config: DictConfig) -> Intake:
+    folder, out = Path(config.input).resolve(), Path(config.out).resolve()
+    if folder.is_relative_to(out):
+        raise InputError(f"out={config.out} holds the input. Choose another out=.")
+    if config.side is not None:
+        raise InputError("side= is for one study. For a folder, give the sides in sheet=.")
+    return pair_folder(folder, optional_path(config.sheet), out)
+
+
+def _one_study(config: DictConfig) -> Intake:
+    side = "" if config.side is None else SIDES.get(str(config.side).lower())
+    if side is None:
+        raise InputError(f"side={config.side} is neither L nor R.")
+    intake = single_study(optional_path(config.ap), optional_path(config.la), side)
+    intake.studies[0].name = config.study or intake.studies[0].name
+    return intake
+
+
+@hydra.main(config_path="conf", config_name="predict", version_base="1.3")
+def main(config: DictConfig) -> None:
+    with short_errors():
+        predict(config)
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,76 @@
+"""Paired tests between systems, and what they allow one to say."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from datamodules.errors import InputError
+from experiments.reporting.pooling import PooledRun
+from experiments.reporting.tables import Table
+from lightning_modules.evaluation.curves import ranks
+from lightning_modules.evaluation.metrics import is_right, study_figures
+from lightning_modules.evaluation.statistics import Estimate, delong_test, holm, mcnemar_test
+
+ALPHA = 0.05
+_TESTS = {"AUC": "DeLong", "accuracy": "McNemar"}
+
+
+def compare(runs: dict[str, PooledRun], reference: str | None) -> tuple[Table, list[str]]:
+    """Every pair, or each system against the reference. Also gives the pairs that are refused."""
+    if reference is not None and reference not in runs:
+        raise InputError(f"reference={reference} is none of {', '.join(runs)}.")
+    pairs = [(later, earlier) for earlier, later in combinations(runs, 2)]
+    if reference is not None:
+        pairs = [(name, reference) for name in runs if name != reference]
+    draws = {name: run.bootstrap.draws(run.studies, study_figures) for name, run in runs.items()}
+    rows, refused = [], []
+    for name, against in pairs:
+        if obstacle := runs[name].obstacle_to_pairing(runs[against]):
+            refused.append(f"No paired test of {name} against {against}: {obstacle}.")
+            continue
+        row: dict[str, Any] = {"system": name, "against": against}
+        for (figure, test), p in zip(
+            _TESTS.items(), _p_values(runs[name], runs[against]), strict=True
+        ):
+            gain = draws[name][figure.lower()] - draws[against][figure.lower()]
+            row |= {f"{figure} gain": Estimate.of(gain), f"{test} p": p, f"{test} p, Holm": None}
+        rows.append(row)
+    for test in _TESTS.values():
+        for row, p in zip(rows, holm(np.array([row[f"{test} p"] for row in rows])), strict=True):
+            row[f"{test} p, Holm"] = float(p)
+    note = (
+        f"On the same studies. Holm's method corrects each test for {len(rows)} comparisons. Both "
+        "tests take studies as independent, so a difference counts only where its corrected p is "
+        f"below {ALPHA} and its interval over patients leaves out 0. “Within noise” does not show "
+        "that two systems are equal."
+    )
+    rows = [{**row, "verdict": _verdict(row)} for row in rows]
+    return Table("paired_tests", "Paired tests", note, rows), refused
+
+
+def conclusion(tests: Table) -> list[str]:
+    real = [row for row in tests.rows if row["verdict"] != "within noise"]
+    lines = [f"{row['system']} against {row['against']}: {row['verdict']}." for row in real]
+    if len(real) < len(tests.rows):
+        which = "Every other" if real else "Every"
+        lines.append(f"{which} difference between the systems compared is within noise.")
+    return lines
+
+
+def _p_values(first: PooledRun, second: PooledRun) -> tuple[float, float]:
+    fractured = first.studies.fractured.to_numpy() == 1
+    one, other = (ranks(fractured, run.studies.p_fracture.to_numpy()) for run in (first, second))
+    return (
+        float(delong_test(fractured, one, other)),
+        mcnemar_test(is_right(first.studies), is_right(second.studies)),
+    )
+
+
+def _verdict(row: dict[str, Any]) -> str:
+    found = [
+        f"{'higher' if gain.value > 0 else 'lower'} {figure}"
+        for figure, test in _TESTS.items()
+        if row[f"{test} p, Holm"] < ALPHA and (gain := row[f"{figure} gain"]).low * gain.high > 0
+    ]
+    return ", ".join(found) or "within noise"

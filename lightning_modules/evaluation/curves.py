@@ -1,0 +1,66 @@
+"""The ROC, precision-recall and FROC curves."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_curve
+
+
+def share(part: Any, whole: Any) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def ranks(fractured: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """Scores in which a study that was not assessed has the worst rank for its class."""
+    return np.where(np.isnan(probability), 2 - 3 * fractured, probability)
+
+
+class Roc:
+    """For many weightings (..., studies) at once: scikit-learn's would sort for each resample."""
+
+    def __init__(
+        self, fractured: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
+        order = np.argsort(-scores, kind="stable")
+        last_of_tie = np.diff(scores[order], append=-np.inf) != 0
+        counts = np.ones(len(scores)) if weights is None else weights[..., order]
+
+        def rate(of_class: np.ndarray) -> np.ndarray:
+            passed = np.cumsum(counts * of_class[order], axis=-1)[..., last_of_tie]
+            passed = np.concatenate([np.zeros((*passed.shape[:-1], 1)), passed], axis=-1)
+            return share(passed, passed[..., -1:])
+
+        self.sensitivity, self.false_rate = rate(fractured == 1), rate(fractured != 1)
+
+    def area(self) -> np.ndarray:
+        undefined = 0 * self.sensitivity[..., 0] * self.false_rate[..., 0]
+        return np.trapezoid(self.sensitivity, self.false_rate, axis=-1) + undefined
+
+    def sensitivity_at(self, specificity: float) -> np.ndarray:
+        """The best sensitivity of any threshold that keeps at least that specificity."""
+        allowed = self.false_rate <= 1 - specificity + 1e-12
+        return np.max(self.sensitivity * allowed, axis=-1) + 0 * self.false_rate[..., 0]
+
+
+def precision_at(fractured: np.ndarray, scores: np.ndarray, recall: np.ndarray) -> np.ndarray:
+    """The best precision of any threshold that reaches each recall."""
+    precisions, recalls, _ = precision_recall_curve(fractured, scores)
+    return np.array([precisions[:-1][recalls[:-1] >= least].max() for least in recall])
+
+
+class Froc:
+    """From boxes with a `score` and a `hit`: recall, by false boxes per picture."""
+
+    def __init__(self, boxes: pd.DataFrame, true_boxes: int, pictures: int) -> None:
+        counts = boxes.groupby("score").hit.agg(["sum", "size"])[::-1].cumsum()
+        hits, passed = (np.append(0, counts[column].to_numpy(float)) for column in counts)
+        self.recall, self.precision = share(hits, true_boxes), share(hits, passed)
+        self.false_boxes = share(passed - hits, pictures)
+
+    def recall_at(self, false_boxes: float) -> float:
+        return float(np.max(self.recall * (self.false_boxes <= false_boxes)))
+
+    def average_precision(self) -> float:
+        """Without interpolation, as scikit-learn's."""
+        return float(np.sum(np.diff(self.recall) * self.precision[1:]) + 0 * self.recall[0])

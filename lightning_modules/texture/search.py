@@ -1,0 +1,143 @@
+"""Training the texture method. Inner folds choose every setting, and refit the mean maps."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from datamodules.cohort_tables import View
+from datamodules.errors import InputError
+from lightning_modules.evaluation.calibration import fit_platt
+from lightning_modules.evaluation.curves import Roc
+from lightning_modules.evaluation.rules import combine, rule_names
+from lightning_modules.texture.maps import MAPS
+from lightning_modules.texture.members import ESTIMATORS, MemberSpec, Norm, Tuning, stored_arrays
+from lightning_modules.texture.method import Samples, TextureClassifier, TextureSpec, voter
+from lightning_modules.texture.patches import Preset
+
+
+@dataclass(frozen=True)
+class Search:
+    folds: int
+    shrinkage: list[float]
+    C: list[float]
+    gamma: list[float]  # 1 is a kernel as wide as the mean distance between two cases
+    degree: list[int]
+
+    def __post_init__(self) -> None:
+        lists: list[Any] = [self.shrinkage, self.C, self.gamma, self.degree]
+        if self.folds < 2 or not all(lists) or min(map(min, lists)) <= 0 or max(self.shrinkage) > 1:
+            raise ValueError("a search needs two folds, positive values, and a shrinkage up to 1")
+
+    def candidates(self, classifier: str) -> ParameterGrid:
+        settings = ESTIMATORS[classifier].get_params()
+        if "shrinkage" in settings:
+            return ParameterGrid({"shrinkage": self.shrinkage})
+        width = "degree" if settings["kernel"] == "poly" else "gamma"
+        return ParameterGrid({"C": self.C, width: getattr(self, width)})
+
+
+class Cases(NamedTuple):
+    """By study."""
+
+    samples: list[Samples]
+    fractured: np.ndarray
+    inner_fold: np.ndarray
+
+
+def train_texture(
+    cases: Cases, preset: Preset, signed: bool, search: Search
+) -> tuple[TextureClassifier, np.ndarray]:
+    """Also gives each study's out-of-fold probability, or NaN where it has no view that trained."""
+    specs, arrays = [], dict[str, np.ndarray]()
+    cast: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+    sides = ["L", "R"] if preset.sides == "separate" else ["L"]
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        for view, side, kind in product(_trainable_views(cases, sides, search.folds), sides, MAPS):
+            spec, learnt, held_out = _train_member(cases, view, side, kind, signed, search)
+            specs.append(spec)
+            arrays |= learnt
+            for name, probabilities in held_out.items():
+                cast[name][voter(spec)].append(probabilities)
+    votes = {
+        name: {key: np.ma.masked_invalid(p).mean(axis=0).filled(np.nan) for key, p in of.items()}
+        for name, of in cast.items()
+    }
+    tables = {name: np.column_stack(list(by_voter.values())) for name, by_voter in votes.items()}
+    judged = ~np.isnan(next(iter(tables.values()))).all(axis=1)
+    prior, labels = float(cases.fractured[judged].mean()), cases.fractured[judged]
+    rule, name = max(
+        product(rule_names(len(specs) // len(sides)), tables),
+        key=lambda pair: float(
+            Roc(labels, combine(pair[0], tables[pair[1]][judged], prior)).area()
+        ),
+    )
+    classifier = TextureClassifier(TextureSpec(preset, signed, specs, prior, name, rule), arrays)
+
+    out_of_fold = np.full(len(judged), np.nan)
+    out_of_fold[judged] = combine(rule, tables[name][judged], prior)
+    return classifier, out_of_fold
+
+
+def _trainable_views(cases: Cases, sides: list[str], folds: int) -> list[View]:
+    """Every inner fold needs both classes. A lateral view that is too rare is left out."""
+
+    def shortfall(view: View) -> str:
+        for side, (label, name) in product(sides, enumerate(["healthy", "fractured"])):
+            has = [any(s.side == side for s in samples.get(view, [])) for samples in cases.samples]
+            of_class = cases.inner_fold[np.array(has, bool) & (cases.fractured == label)]
+            if len(of_class) < folds or len(of_class) - np.bincount(of_class).max() < 2:
+                where = f" of side {side}" * (len(sides) > 1)
+                return f"{len(of_class)} {name} studies{where} with a usable {view} view"
+        return ""
+
+    present = [view for view in View if any(view in samples for samples in cases.samples)]
+    if shortage := shortfall(present[0] if present else View.AP):
+        raise InputError(
+            f"The texture method has {shortage} to train on, too few for {folds} inner folds. "
+            "Add studies, or lower texture.search.folds."
+        )
+    return [view for view in present if not shortfall(view)]
+
+
+def _train_member(
+    cases: Cases, view: View, side: str, kind: str, signed: bool, search: Search
+) -> tuple[MemberSpec, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Its settings, its arrays, and by classifier each study's out-of-fold probability or NaN."""
+    rows = [
+        (study, sample.maps[kind])
+        for study, samples in enumerate(cases.samples)
+        for sample in samples.get(view, [])
+        if sample.side == side
+    ]
+    study_of_row, maps = (np.array(column) for column in zip(*rows, strict=True))
+    labels, folds = cases.fractured[study_of_row], cases.inner_fold[study_of_row]
+    studies, place = np.unique(study_of_row, return_inverse=True)
+    splits = [
+        (held, Norm.fit(kind, signed, maps[~held], labels[~held]).features(maps))
+        for held in (folds == fold for fold in np.unique(folds))
+    ]
+
+    def out_of_fold(estimator: Any) -> np.ndarray:
+        scores = np.zeros(len(rows))
+        for held, features in splits:
+            estimator.fit(features[~held], labels[~held])
+            scores[held] = estimator.decision_function(features[held])
+        return np.bincount(place, scores) / np.bincount(place)
+
+    norm, truth = Norm.fit(kind, signed, maps, labels), cases.fractured[studies]
+    tunings, fitted, held_out = {}, {}, {}
+    for name, template in ESTIMATORS.items():
+        tried = [(s, out_of_fold(clone(template).set_params(**s))) for s in search.candidates(name)]
+        settings, scores = max(tried, key=lambda trial: float(Roc(truth, trial[1]).area()))
+        tunings[name] = Tuning(settings, fit_platt(scores, truth))
+        fitted[name] = clone(template).set_params(**settings).fit(norm.features(maps), labels)
+        held_out[name] = np.full(len(cases.samples), np.nan)
+        held_out[name][studies] = tunings[name].calibration.of_score(scores)
+    spec = MemberSpec(view, side, kind, tunings)
+    return spec, stored_arrays(spec, norm, fitted), held_out
