@@ -42,7 +42,8 @@ class LatestCheckpoint(Checkpoint):
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
         due = trainer.strategy.broadcast(time.monotonic() - self._saved_at >= self.seconds)
         # A validation round that follows this step would be skipped on resuming.
-        validates = trainer.enable_validation and not trainer.global_step % trainer.val_check_batch
+        interval = trainer.val_check_batch or 1
+        validates = trainer.enable_validation and trainer.global_step % interval == 0
         if due and not validates and trainer.global_step < trainer.max_steps:
             trainer.save_checkpoint(self.path)
             self._saved_at = time.monotonic()

@@ -47,11 +47,11 @@ def judge_views(
             reasons.append(f"no {view} picture")
         elif not len(bones[view]):
             reasons.append(f"no bone found in {view}")
+        elif objections.get(view):
+            reasons.append(f"{objections[view]} in {view}")
         elif len(bones[view]) > 1:
             reasons.append(f"{len(bones[view])} bones found in {view} (both wrists?)")
             ambiguous = True
-        elif objections.get(view):
-            reasons.append(f"{objections[view]} in {view}")
         else:
             usable.append(view)
     if ambiguous or not usable:

@@ -74,6 +74,11 @@ class Pipeline:
             view: self._objection(pictures[view], bones[view][0], region)
             for view, region in regions.items()
         }
+        objections |= {
+            view: "a second bone that is unlike the training crops"
+            for view, found in bones.items()
+            if view in self.views and len(found) > 1 and self._one_is_usual(pictures[view], found)
+        }
         status, reason, usable = judge_views(self.views, bones, objections)
         marks = {view: Marks(bones=_rotated(found)) for view, found in bones.items()}
         if not usable:
@@ -88,11 +93,19 @@ class Pipeline:
     def _objection(self, pixels: np.ndarray, bone: np.ndarray, region: BoneRegion) -> str:
         if emptiness := lack_of_structure(region.box()[0]):
             return emptiness
-        if self.localizer is not None and self.familiarity is not None:
-            confident = bone[4] >= self.localizer.spec.confident_score
-            if not self.familiarity.accepts(describe(self.localizer, pixels, bone[:4]), confident):
-                return "a crop unlike the training crops"
+        confident = self.localizer is None or bone[4] >= self.localizer.spec.confident_score
+        if not self._is_familiar(pixels, bone, confident):
+            return "a crop unlike the training crops"
         return self.classifier.objection(region)
+
+    def _one_is_usual(self, pixels: np.ndarray, bones: np.ndarray) -> bool:
+        """Then they are no pair of wrists. The picture is in doubt, but the other view is not."""
+        return sum(self._is_familiar(pixels, bone, confident=False) for bone in bones) == 1
+
+    def _is_familiar(self, pixels: np.ndarray, bone: np.ndarray, confident: bool) -> bool:
+        if self.localizer is None or self.familiarity is None:
+            return True
+        return self.familiarity.accepts(describe(self.localizer, pixels, bone[:4]), confident)
 
 
 def _rotated(bones: np.ndarray) -> np.ndarray:

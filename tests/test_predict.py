@@ -120,6 +120,26 @@ def test_an_unfamiliar_crop_is_not_assessed(model, greys, monkeypatch):
     assert answer.reason.count("a crop unlike the training crops") == 2
 
 
+@pytest.mark.parametrize(
+    ("usual", "status"),
+    [
+        ([True, True], "not_assessed"),
+        ([False, False], "not_assessed"),
+        ([True, False], "single_view"),
+    ],
+)
+def test_a_picture_with_two_bones_is_never_used(model, greys, monkeypatch, usual, status):
+    member, alone = model.members[0], model.predict(la=greys[1]).p_fracture
+    locate, verdicts, copies = member.localizer.locate, iter([True, *usual]), iter([2, 1])
+    monkeypatch.setattr(member.localizer, "locate", lambda p: locate(p).repeat(next(copies), 0))
+    monkeypatch.setattr(member.familiarity, "accepts", lambda *_: next(verdicts))
+    answer = model.predict(*greys)
+    assert (answer.status, answer.p_fracture) == (
+        status,
+        alone if status == "single_view" else None,
+    )
+
+
 def test_bad_files_stop_nothing_and_every_file_is_accounted_for(predicted, greys, tmp_path):
     folder = tmp_path / "in"
     write_study(folder, greys, 1, AccessionNumber="good")

@@ -19,9 +19,7 @@ def report(sides: list[int]) -> None:
         pixels = grey[800 : 800 + side, 500 : 500 + side].astype(np.float32)
         ours = _milliseconds([kind.compute for kind in MAPS.values()], pixels)
         theirs = _milliseconds(list(REFERENCE_MAPS.values()), pixels)
-        print(
-            f"{side} px: {ours:.1f} ms; reference {theirs:.0f} ms, {theirs / ours:.0f} times as long"
-        )
+        print(f"{side} px: {ours:.1f} ms; reference {theirs:.0f} ms, {theirs / ours:.0f}× that")
 
 
 def _milliseconds(maps: Iterable[Callable], pixels: np.ndarray) -> float:

@@ -40,10 +40,10 @@ def compare(runs: dict[str, PooledRun], reference: str | None) -> tuple[Table, l
         for row, p in zip(rows, holm(np.array([row[f"{test} p"] for row in rows])), strict=True):
             row[f"{test} p, Holm"] = float(p)
     note = (
-        f"On the same studies. Holm's method corrects each test for {len(rows)} comparisons. Both "
-        "tests take studies as independent, so a difference counts only where its corrected p is "
-        f"below {ALPHA} and its interval over patients leaves out 0. “Within noise” does not show "
-        "that two systems are equal."
+        f"On the same studies. Holm's method corrects each test for their number ({len(rows)}). "
+        "Both tests take studies as independent, so a difference counts only where its corrected p "
+        f"is below {ALPHA} and its interval over patients leaves out 0. “Within noise” does not "
+        "show that two systems are equal."
     )
     rows = [{**row, "verdict": _verdict(row)} for row in rows]
     return Table("paired_tests", "Paired tests", note, rows), refused
