@@ -10,10 +10,14 @@ from filelock import FileLock
 from datamodules.errors import InputError
 
 
+def lock_file(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.lock")
+
+
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Wait until no other process works on `folder`."""
-    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+    lock = FileLock(lock_file(folder))
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -25,7 +25,8 @@ from experiments.results import BOXES, PREDICTIONS, REPORT
 from lightning_modules.answers import Answer, Marks, NamedAnswer, tabulate
 from lightning_modules.model import Model
 
-FILES, OVERLAYS, DICOM = "files.csv", "overlays", "dicom"
+FILES, NOTES, OVERLAYS, DICOM = "files.csv", "notes.txt", "overlays", "dicom"
+_NOTES_SHOWN = 10
 
 
 @dataclass
@@ -71,6 +72,9 @@ def predict_into(folder: Path, model: Model, intake: Intake, dicom: bool) -> lis
         write_sheet(undecided_table(undecided), folder / UNDECIDED)
 
     notes = [*intake.notes, *(note for outcome in outcomes for note in outcome.notes)]
+    if len(notes) > _NOTES_SHOWN:
+        (folder / NOTES).write_text("\n".join(notes) + "\n", encoding="utf-8")
+        notes[_NOTES_SHOWN:] = [f"{NOTES} has {len(notes) - _NOTES_SHOWN} more such notes."]
     if undecided:
         notes.append(
             f"Pictures with no view or side: {len(undecided)}. "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     ConfigDict,
@@ -83,6 +83,7 @@ class Stage2Settings:
 @dataclass(frozen=True)
 class TextureSettings:
     views: Annotated[list[View], Field(min_length=1)]
+    maps: Annotated[list[Literal["gabor", "gradient", "mrf", "histogram"]], Field(min_length=1)]
     signed: bool
     search: Search
     preset: Preset

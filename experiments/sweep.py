@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -35,6 +36,8 @@ def run_sweep(plan: Plan) -> None:
     pending, failures = _check(jobs, plan.jobs)
     if len(failures) == len(jobs):
         raise InputError("\n".join(dict.fromkeys(failures.values())))
+    if plan.launcher == "slurm" and not shutil.which("sbatch"):
+        raise InputError("launcher=slurm finds no sbatch. Run it on the cluster's login node.")
     finished = len(jobs) - len(pending) - len(failures)
     print(f"Jobs: {len(pending)} to run, {finished} finished already", flush=True)
     for number, cause in failures.items():

@@ -35,7 +35,9 @@ def train_texture_method(
             for s in studies
         ]
         cases = Cases(samples, by_study.fractured.to_numpy(), by_study.inner.to_numpy())
-        classifier, out_of_fold = train_texture(cases, preset, texture.signed, texture.search)
+        classifier, out_of_fold = train_texture(
+            cases, preset, texture.maps, texture.signed, texture.search
+        )
 
     views = {member.view for member in classifier.spec.members}
     answers = []

@@ -104,6 +104,8 @@ def _train(
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     steps, processes = module.schedule.steps, hardware.processes(module.schedule.batch_size)
+    if hardware.device == "cuda" and processes > (gpus := torch.cuda.device_count()):
+        raise InputError(f"trainer.devices={hardware.devices}, but torch sees {gpus} GPUs.")
     latest = LatestCheckpoint(folder / CHECKPOINT, hardware.checkpoint_seconds)
     watcher = partial(tracker.log_curve, stage) if processes == 1 else None
     warnings.filterwarnings("ignore", "The `srun` command is available")

@@ -179,7 +179,7 @@ def test_names_stay_text_and_inside_the_output(predicted, greys, tmp_path):
     assert set(table.index) == {"'=1+1", "../x", "<b>x</b>", "..|x"}
     assert "<b>x</b>" not in (tmp_path / "out/report.html").read_text()
     assert len(list((tmp_path / "out/overlays").iterdir())) == 4
-    assert {path.name for path in tmp_path.glob("[!.]*")} == {"in", "out"}
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "out"}
 
 
 def test_bad_commands_are_refused_before_any_work(predicted, phantoms, tmp_path):

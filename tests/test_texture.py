@@ -20,6 +20,7 @@ from lightning_modules.bundle import load_bundle
 from lightning_modules.evaluation.rules import combine
 from lightning_modules.texture import search
 from lightning_modules.texture.estimators import GaussianBayes, GiniSVM, kernel_expansion
+from lightning_modules.texture.maps import MAPS
 from tests.helpers import QUICK_STAGE1, TINY_STAGE1, command, configure, edit_table, quick_run
 
 SMALL = [
@@ -164,7 +165,7 @@ def test_mean_maps_are_refitted_inside_and_test_labels_choose_nothing(
         search.Norm, "fit", lambda *given: sizes.append(len(given[2])) or fit(*given)
     )
     result, first = texture_run(cohort_dir, tmp_path), read_result(finished / "texture/fold3")
-    assert sizes == [16, 16, 16, 24] * 6
+    assert sizes == [16, 16, 16, 24] * 8
     assert result.thresholds == first.thresholds
     np.testing.assert_allclose(result.test.studies.p_fracture, first.test.studies.p_fracture)
 
@@ -178,6 +179,13 @@ def test_frontal_views_alone_work_with_sides_known_in_part(cohort_dir, tmp_path,
     result = texture_run(cohort_dir, tmp_path, f"texture.preset.sides={sides}")
     assert set(result.test.studies.status) == {"ok"}
     assert not [column for column in result.members if "LA" in column]
+
+
+def test_the_first_setting_stands_unless_another_is_clearly_better():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    first, lucky, better = (skill * labels + rng.normal(size=200) for skill in (1, 1.2, 3))
+    assert search._choose([("first", first), ("lucky", lucky)], labels)[0] == "first"
+    assert search._choose([("first", first), ("better", better)], labels)[0] == "better"
 
 
 def test_too_few_cases_for_the_inner_folds_is_a_clear_error(phantoms, tmp_path):
@@ -196,7 +204,7 @@ def test_runs_combine_on_validation_and_the_report_compares_all(finished):
 
     report_runs(finished)
     maps = pd.read_csv(finished / "tables/texture_maps.csv")
-    assert list(maps["map"]) == [f"{v} {m}" for v in View for m in ("gabor", "gradient", "mrf")]
+    assert list(maps["map"]) == [f"{v} {m}" for v in View for m in MAPS]
     assert "Gini SVM sensitivity_low" in maps
-    assert len(pd.read_csv(finished / "tables/texture_rules.csv")) == 11
+    assert len(pd.read_csv(finished / "tables/texture_rules.csv")) == 5 + 8
     assert len(pd.read_csv(finished / "tables/paired_tests.csv")) == 3

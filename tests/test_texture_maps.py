@@ -80,6 +80,13 @@ def test_the_gradient_points_uphill_from_a_bright_or_a_dark_spot():
         np.testing.assert_allclose(gradient_map(pixels, Grid(1, 1))[0, 0], expected, atol=0.05)
 
 
+def test_the_histogram_shares_a_gradient_between_its_two_nearest_orientations():
+    y, x = np.indices((60, 60))
+    ramp = x * np.cos(np.radians(174.375)) - y * np.sin(np.radians(174.375))
+    shares = MAPS["histogram"].compute(ramp, Grid(5, 5))[2, 2] ** 2
+    np.testing.assert_allclose(shares, [0.75, 0, 0, 0, 0, 0, 0, 0.25], atol=1e-3)
+
+
 def test_a_field_made_with_known_weights_gives_them_back():
     weights = np.array([[-0.05, 0.3, 0.04], [0.12, 0, 0.12], [0.04, 0.3, -0.05]])
     # A Gaussian MRF's spectrum is 1 / (1 − the weights' transform).
@@ -92,7 +99,7 @@ def test_a_field_made_with_known_weights_gives_them_back():
     )
 
 
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_each_map_agrees_with_its_per_window_reference(bone, name):
     pixels = bone[:64, :80] + np.random.default_rng(0).random((64, 80), np.float32)
     ours, theirs = MAPS[name].compute(pixels, GRID), REFERENCE_MAPS[name](pixels, GRID)
@@ -129,7 +136,7 @@ def test_the_limbs_direction_follows_the_picture(degrees):
 def test_a_patch_is_original_pixels_and_knows_where_they_came_from(turns, side):
     picture = np.ascontiguousarray(np.rot90(limb(), turns))
     region = BoneRegion(picture, np.array([100.0, 104, 200, 196]), ORIGINAL_PIXELS)
-    ((judge, patch),) = preset().patches(region, side)
+    ((judge, patch),) = preset("texture.preset.upright=true").patches(region, side)
     assert (judge, patch.mirrored, (patch.turns + turns) % 4) == ("L", side == "R", 0)
     centres = np.indices(patch.pixels.shape)[::-1].transpose(1, 2, 0) + 0.5
     x, y = transform_points(centres, patch.to_picture).astype(int).transpose(2, 0, 1)

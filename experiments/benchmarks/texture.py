@@ -1,4 +1,4 @@
-"""The three texture maps, beside their per-window reference."""
+"""The source's three texture maps, beside their per-window reference."""
 
 import timeit
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ def report(sides: list[int]) -> None:
     grey = draw_wrist(View.AP, 2000, False, True, np.random.default_rng(0)).grey
     for side in sides:
         pixels = grey[800 : 800 + side, 500 : 500 + side].astype(np.float32)
-        ours = _milliseconds([kind.compute for kind in MAPS.values()], pixels)
+        ours = _milliseconds([MAPS[name].compute for name in REFERENCE_MAPS], pixels)
         theirs = _milliseconds(list(REFERENCE_MAPS.values()), pixels)
         print(f"{side} px: {ours:.1f} ms; reference {theirs:.0f} ms, {theirs / ours:.0f}× that")
 

@@ -1,4 +1,4 @@
-"""The three maps, each (rows, columns, values), and their differences from a mean map.
+"""The maps, each (rows, columns, values), and their differences from a mean map.
 
 Directions are counter-clockwise on screen, as boxes' angles are.
 """
@@ -96,6 +96,21 @@ def mrf_map(pixels: np.ndarray, grid: Grid) -> np.ndarray:
     return np.linalg.solve(gram[..., :-1, :-1] + ridge, gram[..., :-1, -1:])[..., 0]
 
 
+def histogram_map(pixels: np.ndarray, grid: Grid) -> np.ndarray:
+    """The roots of each orientation's share of a window's gradient. It is not in the source."""
+    smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.7)
+    right, up = cv2.Sobel(smooth, -1, 1, 0), -cv2.Sobel(smooth, -1, 0, 1)
+    place = np.arctan2(up, right) * (ORIENTATIONS / np.pi)
+    gaps = place - np.arange(ORIENTATIONS, dtype=np.float32)[:, None, None]
+    gaps = np.abs(gaps - ORIENTATIONS * np.round(gaps / ORIENTATIONS))
+    sums = grid.sums(np.maximum(1 - gaps, 0) * np.hypot(right, up)).astype(float)
+    return np.moveaxis(np.sqrt(sums / (sums.sum(axis=0) + 1e-12)), 0, -1)
+
+
+def _distance(maps: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(maps - mean, axis=-1)
+
+
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
@@ -113,5 +128,6 @@ MAPS = {
     # 1 − |cos| of the angle, from the cosine of twice the angle.
     "gabor": MapKind(gabor_map, lambda maps, mean: 1 - np.sqrt((1 + _cosine(maps, mean)) / 2)),
     "gradient": MapKind(gradient_map, lambda maps, mean: 1 - _cosine(maps, mean)),
-    "mrf": MapKind(mrf_map, lambda maps, mean: np.linalg.norm(maps - mean, axis=-1)),
+    "mrf": MapKind(mrf_map, _distance),
+    "histogram": MapKind(histogram_map, _distance),
 }

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import sklearn
@@ -15,14 +15,20 @@ from datamodules.errors import InputError
 from lightning_modules.evaluation.calibration import fit_platt
 from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.rules import combine, rule_names
-from lightning_modules.texture.maps import MAPS
+from lightning_modules.evaluation.statistics import delong_test
 from lightning_modules.texture.members import ESTIMATORS, MemberSpec, Norm, Tuning, stored_arrays
 from lightning_modules.texture.method import Samples, TextureClassifier, TextureSpec, voter
 from lightning_modules.texture.patches import Preset
 
+Choice = TypeVar("Choice")
+_CLEARLY = 0.01  # DeLong's p; this low, because the best of many is tested
+_FIRST_CHOICE = "product", "Gini SVM"
+
 
 @dataclass(frozen=True)
 class Search:
+    """Each list starts with the value that stands unless another is clearly better."""
+
     folds: int
     shrinkage: list[float]
     C: list[float]
@@ -51,14 +57,14 @@ class Cases(NamedTuple):
 
 
 def train_texture(
-    cases: Cases, preset: Preset, signed: bool, search: Search
+    cases: Cases, preset: Preset, kinds: list[str], signed: bool, search: Search
 ) -> tuple[TextureClassifier, np.ndarray]:
     """Also gives each study's out-of-fold probability, or NaN where it has no view that trained."""
     specs, arrays = [], dict[str, np.ndarray]()
     cast: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     sides = ["L", "R"] if preset.sides == "separate" else ["L"]
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for view, side, kind in product(_trainable_views(cases, sides, search.folds), sides, MAPS):
+        for view, side, kind in product(_trainable_views(cases, sides, search.folds), sides, kinds):
             spec, learnt, held_out = _train_member(cases, view, side, kind, signed, search)
             specs.append(spec)
             arrays |= learnt
@@ -71,17 +77,22 @@ def train_texture(
     tables = {name: np.column_stack(list(by_voter.values())) for name, by_voter in votes.items()}
     judged = ~np.isnan(next(iter(tables.values()))).all(axis=1)
     prior, labels = float(cases.fractured[judged].mean()), cases.fractured[judged]
-    rule, name = max(
-        product(rule_names(len(specs) // len(sides)), tables),
-        key=lambda pair: float(
-            Roc(labels, combine(pair[0], tables[pair[1]][judged], prior)).area()
-        ),
-    )
+    pairs = [_FIRST_CHOICE, *product(rule_names(len(specs) // len(sides)), tables)]
+    trials = [((rule, name), combine(rule, tables[name][judged], prior)) for rule, name in pairs]
+    (rule, name), scores = _choose(trials, labels)
     classifier = TextureClassifier(TextureSpec(preset, signed, specs, prior, name, rule), arrays)
 
     out_of_fold = np.full(len(judged), np.nan)
-    out_of_fold[judged] = combine(rule, tables[name][judged], prior)
+    out_of_fold[judged] = scores
     return classifier, out_of_fold
+
+
+def _choose(
+    trials: list[tuple[Choice, np.ndarray]], labels: np.ndarray
+) -> tuple[Choice, np.ndarray]:
+    """The first, unless the best AUC beats it beyond noise: few cases favour a lucky one."""
+    best = max(trials, key=lambda trial: float(Roc(labels, trial[1]).area()))
+    return best if delong_test(labels == 1, best[1], trials[0][1]) < _CLEARLY else trials[0]
 
 
 def _trainable_views(cases: Cases, sides: list[str], folds: int) -> list[View]:
@@ -134,7 +145,7 @@ def _train_member(
     tunings, fitted, held_out = {}, {}, {}
     for name, template in ESTIMATORS.items():
         tried = [(s, out_of_fold(clone(template).set_params(**s))) for s in search.candidates(name)]
-        settings, scores = max(tried, key=lambda trial: float(Roc(truth, trial[1]).area()))
+        settings, scores = _choose(tried, truth)
         tunings[name] = Tuning(settings, fit_platt(scores, truth))
         fitted[name] = clone(template).set_params(**settings).fit(norm.features(maps), labels)
         held_out[name] = np.full(len(cases.samples), np.nan)

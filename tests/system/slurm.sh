@@ -6,6 +6,11 @@ folder=$1
 export SLURM_CONF=$folder/slurm.conf PATH=$PATH:/usr/sbin
 mkdir -p "$folder/state" "$folder/spool"
 
+# Slurm resolves no name where 127.0.0.1 is the only address, as in a fresh network namespace.
+if command -v ip >/dev/null && [ "$(ip -4 -oneline address | wc -l)" = 1 ]; then
+    ip address add 127.0.0.2/8 dev lo
+fi
+
 cat >"$SLURM_CONF" <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)

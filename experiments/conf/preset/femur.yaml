@@ -4,5 +4,4 @@ texture:
   preset:
     snake: {size: 100, start: 0.5, steps: 70, smoothing: 2, level: true}
     margin: 0
-    upright: false
     grid: {columns: 8, rows: 8}

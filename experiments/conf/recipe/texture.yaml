@@ -9,17 +9,18 @@ stage2: null
 
 texture:
   views: [AP, LA] # laterals join where the cohort has enough of them
+  maps: [gabor, gradient, mrf, histogram] # the source has the first three
   signed: true # false gives the classifiers the source's unsigned difference maps
-  search:
+  search: # the first of each list stands, unless another is clearly better
     folds: 5
-    shrinkage: [0.7, 0.95]
-    C: [1, 4]
-    gamma: [0.5, 1, 2]
+    shrinkage: [0.9, 0.5]
+    C: [2, 0.5]
+    gamma: [2, 1, 4]
     degree: [2, 3]
   # The distal radius.
   preset:
     snake: {size: 40, start: 0.7, steps: 20, smoothing: 1, level: false}
-    margin: 0.2
-    upright: ${if_phantom:false,true}
+    margin: 0.35
+    upright: false # true turns each wrist by quarters, until its hand points up
     sides: mirror # or separate
     grid: {columns: 7, rows: 7}
