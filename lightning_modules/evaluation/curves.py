@@ -24,11 +24,13 @@ class Roc:
     ) -> None:
         order = np.argsort(-scores, kind="stable")
         last_of_tie = np.diff(scores[order], append=-np.inf) != 0
-        counts = np.ones(len(scores)) if weights is None else weights[..., order]
+        counts = np.ones(len(scores)) if weights is None else weights.take(order, axis=-1)
 
         def rate(of_class: np.ndarray) -> np.ndarray:
-            passed = np.cumsum(counts * of_class[order], axis=-1)[..., last_of_tie]
-            passed = np.concatenate([np.zeros((*passed.shape[:-1], 1)), passed], axis=-1)
+            members = of_class[order]
+            passed = np.zeros((*counts.shape[:-1], members.sum() + 1))
+            np.cumsum(counts.compress(members, axis=-1), axis=-1, out=passed[..., 1:])
+            passed = passed.take(np.append(0, members.cumsum()[last_of_tie]), axis=-1)
             return share(passed, passed[..., -1:])
 
         self.sensitivity, self.false_rate = rate(fractured == 1), rate(fractured != 1)

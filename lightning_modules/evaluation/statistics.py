@@ -36,7 +36,7 @@ class PatientBootstrap:
 
     def draws(self, rows: pd.DataFrame, measure: Measure) -> dict[str, np.ndarray]:
         """Each figure of the rows as they are, and then of each resample."""
-        return measure(rows, self._counts[:, self._number_of_study[rows.study].to_numpy()])
+        return measure(rows, self._counts.take(self._number_of_study[rows.study], axis=1))
 
     def estimates(self, rows: pd.DataFrame, measure: Measure) -> dict[str, Estimate]:
         return {name: Estimate.of(values) for name, values in self.draws(rows, measure).items()}
