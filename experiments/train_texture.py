@@ -36,7 +36,7 @@ def train_texture_method(
         ]
         cases = Cases(samples, by_study.fractured.to_numpy(), by_study.inner.to_numpy())
         classifier, out_of_fold = train_texture(
-            cases, preset, texture.maps, texture.signed, texture.search
+            cases, preset, dict.fromkeys(texture.maps), texture.signed, texture.search
         )
 
     views = {member.view for member in classifier.spec.members}

@@ -1,6 +1,7 @@
 """Training the texture method. Inner folds choose every setting, and refit the mean maps."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
@@ -57,7 +58,7 @@ class Cases(NamedTuple):
 
 
 def train_texture(
-    cases: Cases, preset: Preset, kinds: list[str], signed: bool, search: Search
+    cases: Cases, preset: Preset, kinds: Iterable[str], signed: bool, search: Search
 ) -> tuple[TextureClassifier, np.ndarray]:
     """Also gives each study's out-of-fold probability, or NaN where it has no view that trained."""
     specs, arrays = [], dict[str, np.ndarray]()
