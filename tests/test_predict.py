@@ -112,9 +112,9 @@ def test_a_confident_bone_in_noise_or_a_blank_is_not_assessed(model, monkeypatch
     assert answer.reason == "only noise in AP; a flat region in LA"
 
 
-def test_an_unfamiliar_crop_is_not_assessed(model, greys, monkeypatch):
-    familiarity = model.members[0].familiarity
-    monkeypatch.setattr(familiarity, "mean", familiarity.mean + 10)
+def test_an_unfamiliar_crop_is_not_assessed(trained, greys):
+    model = load_bundle(trained / "fold3/model")
+    model.members[0].familiarity.mean += 10
     answer = model.predict(*greys)
     assert answer.status == "not_assessed"
     assert answer.reason.count("a crop unlike the training crops") == 2

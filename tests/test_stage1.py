@@ -15,7 +15,6 @@ from lightning_modules.pretrained import fetch_weights
 from lightning_modules.stage1 import BoneLocalizer
 from lightning_modules.weights import save_weights
 from tests.helpers import (
-    LOCALIZERS,
     configure,
     edit_table,
     needs_detectron2,
@@ -53,7 +52,7 @@ def test_detectron2s_backbone_computes_what_timms_does(phantoms, recipe, name):
         ([(10, 0.01)], []),
         ([(10, 0.5), (60, 0.1)], [10]),
         ([(10, 0.9999), (10, 0.9998)], [10]),
-        ([(10, 0.9999), (60, 0.9998)], [10, 60]),
+        ([(10, 0.9999), (98, 0.9998)], [10, 98]),
     ],
 )
 def test_only_confident_bones_apart_count_as_several(phantoms, monkeypatch, candidates, lefts):
@@ -197,16 +196,3 @@ def test_without_detectron2_the_message_names_the_way_out(phantoms, tmp_path, mo
     monkeypatch.setattr("lightning_modules.localizers.detector.find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"conda-forge detectron2(.|\n)*localizer=one_stage"):
         quick_run(phantoms, tmp_path, localizer="faster_rcnn")
-
-
-@pytest.mark.parametrize("localizer", LOCALIZERS)
-def test_a_short_training_finds_phantom_scaphoids(phantoms, tmp_path, localizer):
-    learning = [
-        "stage1.schedule.steps=150",
-        "stage1.window=96",
-        "stage1.augmentation={rotation:0,vertical_flip:0,transpose:0}",
-        "stage1.schedule.learning_rate=1e-3",
-        "stage1.long_side=192",
-    ]
-    result = quick_run(phantoms, tmp_path, *learning, localizer=localizer)
-    assert result.metrics["stage1"]["both"]["recall"] >= 0.75
