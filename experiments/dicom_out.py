@@ -35,31 +35,28 @@ def write_dicom(
 ) -> None:
     """Write `stem`-report.dcm and `stem`-overlay.dcm."""
     sources = {view: _source(header) for view, header in headers.items()}
-    first = next(iter(sources.values()))
+    first, filing = next(iter(sources.values())), next(iter(headers.values()))
+    filing.decode()  # names are written again, as UTF-8
     objects = {
         "report": _report(sources, answer, **_series(0, "report")),
         "overlay": _capture(first, overlay, side, **_series(1, "overlay")),
     }
     for kind, dataset in objects.items():
-        for keyword in filter(first.__contains__, _OPTIONAL):
-            dataset.add(first[keyword])
+        # Copied as they are, also where malformed, since an archive files the objects by them.
+        for keyword in filter(filing.__contains__, (*_FILING, *_OPTIONAL)):
+            dataset.add(filing[keyword])
         dataset.ContentQualification = "RESEARCH"
         dataset.save_as(stem.with_name(f"{stem.name}-{kind}.dcm"), enforce_file_format=True)
 
 
 def _source(header: Dataset) -> Dataset:
-    """highdicom raises where an attribute is absent, though the standard lets it be empty."""
+    """highdicom raises where a patient's attribute is absent or malformed, so it gets blanks."""
     if missing := [keyword for keyword in _REFERENCE if not header.get(keyword)]:
         raise ValueError(f"the source has no {missing[0]}")
     source = Dataset()
     for keyword in (*_FILING, *_REFERENCE, "Rows", "Columns"):
-        setattr(source, keyword, header.get(keyword) or None)
-    for keyword in filter(header.__contains__, _OPTIONAL):
-        source.add(header[keyword])
+        setattr(source, keyword, None if keyword in _FILING else header.get(keyword))
     source.Modality = header.get("Modality") or "OT"
-    source.PatientName = str(source.PatientName or "")  # decoded, so that UTF-8 can hold it
-    if source.PatientSex not in ("M", "F", "O"):
-        source.PatientSex = None
     return source
 
 

@@ -41,6 +41,4 @@ def score_external(source: Path, data: Path, out: Path, hit_iou: float, overwrit
     with output_folder(out, overwrite) as scratch:
         write_result(result, scratch)
         write_fold_page("External cohort", result, answers, cohort.pictures, scratch)
-    print(
-        summary_text(result.metrics, str(config["localizer"])), f"Report: {out / REPORT}", sep="\n"
-    )
+    print(summary_text(result.metrics, config), f"Report: {out / REPORT}", sep="\n")

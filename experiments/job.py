@@ -15,7 +15,7 @@ from experiments.sweep_plan import Config
 def run_job(config: Config) -> None:
     settings = parse_settings(config)
     result = run_fold(settings, config)
-    print(summary_text(result.metrics, settings.localizer))
+    print(summary_text(result.metrics, config))
     print(f"Report: {settings.fold_folder / REPORT}", flush=True)
 
 

@@ -26,7 +26,7 @@ from lightning_modules.answers import Answer, Marks, NamedAnswer, tabulate
 from lightning_modules.model import Model
 
 FILES, NOTES, OVERLAYS, DICOM = "files.csv", "notes.txt", "overlays", "dicom"
-_NOTES_SHOWN = 10
+_NOTES_SHOWN = 3
 
 
 @dataclass
@@ -141,7 +141,9 @@ def _answer(
         (folder / DICOM).mkdir(exist_ok=True)
         try:
             write_dicom(loaded.headers, study.side, answer, overlay, folder / DICOM / stem)
-        except (ValueError, TypeError, AttributeError) as error:
+        except Exception as error:  # pydicom parses a header lazily, with errors of many classes
+            for written in (folder / DICOM).glob(f"{stem}-*"):
+                written.unlink()
             outcome.notes.append(f"No DICOM output for {study.name}: {error}.")
     return outcome
 

@@ -235,6 +235,16 @@ def test_dicom_results_lie_in_the_source_study_and_on_the_fracture(dicom_out, st
     assert found.intersection(true).area / found.union(true).area > 0.3
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_odd_tags_are_passed_on_and_a_missing_uid_costs_only_the_dicom(predicted, greys, tmp_path):
+    write_study(tmp_path / "in", greys, 1, StudyDate="2024.01.02", PatientSex="W", PatientName="x")
+    write_study(tmp_path / "in", greys, 2, SeriesInstanceUID="")
+    assert list(predicted(f"input={tmp_path}/in").status) == ["ok", "ok"]
+    written = list(map(pydicom.dcmread, (tmp_path / "out/dicom").iterdir()))
+    assert [(data.StudyDate, data.PatientSex) for data in written] == [("2024.01.02", "W")] * 2
+    assert "the source has no SeriesInstanceUID" in (tmp_path / "out/report.html").read_text()
+
+
 @pytest.mark.skipif(not shutil.which("dciodvfy"), reason="no dicom3tools")
 def test_dicom_results_pass_dciodvfy(dicom_out):
     assert len(dicom_out) == 6

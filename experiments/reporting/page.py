@@ -45,7 +45,7 @@ def write_page(
         title=title,
         metrics=metrics,
         config=config,
-        tables=metric_tables(metrics),
+        tables=metric_tables(metrics, config),
         caveats=caveats(metrics, config["localizer"]),
         studies=studies,
     )

@@ -8,7 +8,7 @@ from experiments.reporting.tables import HEADINGS, cell_text
 from lightning_modules.localizers.detector import LocalizerKind
 
 
-def metric_tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def metric_tables(metrics: dict[str, Any], config: dict[str, Any]) -> dict[str, pd.DataFrame]:
     studies = {
         "all": metrics["study"],
         "assessed only": metrics["study_assessed_only"],
@@ -16,11 +16,8 @@ def metric_tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
         **metrics["subgroups"],
     }
     boxes = {**metrics["boxes"], "true crops": metrics["true_crops"]["boxes"]["both"]}
-    return {
-        "Stage 1": _table(metrics["stage1"]),
-        "Studies": _table(studies),
-        "Fracture boxes": _table(boxes),
-    }
+    tables = {"Stage 1": _table(metrics["stage1"]), "Studies": _table(studies)}
+    return tables if config["recipe"] == "texture" else {**tables, "Fracture boxes": _table(boxes)}
 
 
 def caveats(metrics: dict[str, Any], localizer: str) -> list[str]:
@@ -36,10 +33,10 @@ def caveats(metrics: dict[str, Any], localizer: str) -> list[str]:
     return notes
 
 
-def summary_text(metrics: dict[str, Any], localizer: str) -> str:
-    tables = metric_tables({**metrics, "subgroups": {}})
+def summary_text(metrics: dict[str, Any], config: dict[str, Any]) -> str:
+    tables = metric_tables({**metrics, "subgroups": {}}, config)
     texts = [table.rename_axis(columns=name).to_string() for name, table in tables.items()]
-    return "\n" + "\n\n".join([*texts, *caveats(metrics, localizer)]) + "\n"
+    return "\n" + "\n\n".join([*texts, *caveats(metrics, config["localizer"])]) + "\n"
 
 
 def _table(rows: dict[str, dict[str, float | None]]) -> pd.DataFrame:
