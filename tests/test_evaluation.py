@@ -98,3 +98,11 @@ def test_the_box_threshold_keeps_out_weak_boxes_beside_a_hit(example):
     boxes = pd.concat([predictions.boxes, beside], ignore_index=True)
     thresholds = choose_thresholds(Predictions(predictions.studies, boxes), truth, hit_iou=0.3)
     assert thresholds.box == pytest.approx(0.28)
+
+
+def test_one_weak_hit_does_not_let_many_false_boxes_pass(example):
+    predictions, truth = example
+    beside = [predictions.boxes[:1].assign(cx=70 + 20 * n, score=0.4 + n / 100) for n in range(4)]
+    boxes = pd.concat([predictions.boxes, *beside], ignore_index=True)
+    thresholds = choose_thresholds(Predictions(predictions.studies, boxes), truth, hit_iou=0.3)
+    assert thresholds.box == pytest.approx(0.65)

@@ -56,6 +56,7 @@ class Froc:
 
     def __init__(self, boxes: pd.DataFrame, true_boxes: int, pictures: int) -> None:
         counts = boxes.groupby("score").hit.agg(["sum", "size"])[::-1].cumsum()
+        self.scores = counts.index.to_numpy(float)  # of each point after the origin
         hits, passed = (np.append(0, counts[column].to_numpy(float)) for column in counts)
         self.recall, self.precision = share(hits, true_boxes), share(hits, passed)
         self.false_boxes = share(passed - hits, pictures)

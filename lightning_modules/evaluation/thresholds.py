@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
+from datamodules.cohort_tables import View
 from datamodules.errors import InputError
-from lightning_modules.evaluation.matching import match_fractures
-from lightning_modules.evaluation.tables import BoxKind, Predictions, Thresholds, Truth
+from lightning_modules.evaluation.matching import match_every_box
+from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,13 @@ def choose_thresholds(
 
 
 def _box_threshold(held_out: Predictions, truth: Truth, hit_iou: float) -> float:
-    """The best F1."""
-    matches = match_fractures(held_out, truth)
-    scores, hits = matches.score.to_numpy(), matches.iou.to_numpy() >= hit_iou
-    if not hits.any():
+    """The best F1 over all boxes, so that weak ones beside a hit count against a low cut."""
+    froc = match_every_box(held_out, truth, hit_iou, list(View))
+    recall, precision = froc.recall[1:], froc.precision[1:]
+    if not (recall > 0).any():
         return Thresholds.box
-
-    def f1(cut: float) -> float:
-        return 2 * hits[scores >= cut].sum() / ((scores >= cut).sum() + matches.has_truth.sum())
-
-    cut = _best_cut(scores[~np.isnan(scores)], f1)
-    # F1 sees each picture's top box only. Weaker boxes beside it need not pass for that.
-    every_score = held_out.boxes.score[held_out.boxes.kind == BoxKind.FRACTURE].to_numpy()
-    return _just_below(scores[scores >= cut].min(), every_score)
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    return _just_below(froc.scores[f1.argmax()], froc.scores)
 
 
 def _just_below(score: float, scores: np.ndarray) -> float:
