@@ -124,10 +124,7 @@ class RunSettings:
 
 def parse_settings(config: dict[str, Any]) -> RunSettings:
     if config.get("texture") and config["stage2"]:
-        raise InputError(
-            "preset= and texture.* go with recipe=texture; stage2.* and most ablations go with the "
-            "networks. For one view of the texture method, pass texture.views=[AP]."
-        )
+        raise InputError("preset= and the texture settings go with recipe=texture.")
     return validated(RunSettings, config)
 
 

@@ -63,8 +63,11 @@ def call_hydra(task: Callable[[DictConfig], None], arguments: list[str], more: l
 
 def plain_config(config: DictConfig) -> Config:
     plain: Any = OmegaConf.to_container(config, resolve=True)
-    if plain["localizer"] == "annotated":  # whatever an ablation says of stage 1
+    # An unused stage goes, whatever an ablation or a sweep's other jobs say of it.
+    if plain["localizer"] == "annotated":
         plain["stage1"] = None
+    if "maps" in plain.get("texture", {}):
+        plain["stage2"] = None
     return plain
 
 

@@ -43,6 +43,8 @@ def test_every_ablation_is_a_run_of_its_own_and_folds_change_fastest():
     assert [str(job.fold_folder) for job in jobs] == expected
     assert len({repr((job.stage1, job.stage2)) for job in jobs}) == len(ABLATIONS)
     assert configure("ablation=one_stage")[0].localizer == "one_stage"
+    texture = configure("recipe=texture", "ablation=ap_only", "stage2.schedule.steps=2")[0]
+    assert (texture.texture.views, texture.stage2) == (["AP"], None)
     assert configure("ablation=no_clahe", "localizer=annotated")[0].stage1 is None
 
 

@@ -5,10 +5,9 @@ defaults:
   - _self_
 
 recipe: texture
-stage2: null
 
 texture:
-  views: [AP, LA] # laterals join where the cohort has enough of them
+  views: ${stage2.views} # laterals join where there are enough. The rest of stage2 is unused
   maps: [gabor, gradient, mrf, histogram] # the source has the first three
   signed: true # false gives the classifiers the source's unsigned difference maps
   search: # the first of each list stands, unless another is clearly better
