@@ -42,6 +42,7 @@ def trained(stored, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     keep = [f"stage{stage}.schedule.learning_rate=1e-6" for stage in (1, 2)]
     stage1 = ["long_side=192", "window=96", "min_score=0.3", "confident_score=0.6"]
+    keep.append("trainer.precision=32-true")
     settings = [*TINY_STAGE1, *keep, *(f"stage1.{setting}" for setting in stage1)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("experiments.train_stage1.user_cache_path", lambda _: out / "cache")
