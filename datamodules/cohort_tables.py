@@ -44,6 +44,12 @@ FACT_PARSERS: dict[str, Parser] = {
 }
 
 
+def parse_side(text: str) -> str:
+    if text.lower() not in SIDES:
+        raise InputError(f"side={text} is neither L nor R.")
+    return SIDES[text.lower()]
+
+
 def read_images(root: Path, faults: list[str]) -> pd.DataFrame:
     """A row per radiograph. A cell that does not parse is missing, and adds to `faults`."""
     if not (root / IMAGES).is_file():

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
 
@@ -51,7 +52,14 @@ def quote_paths(arguments: list[str]) -> list[str]:
     return quoted
 
 
-def run_command(main: Callable[[], None]) -> None:
+def run_command(command: Callable[[DictConfig], None]) -> None:
+    """Call it with the config in `conf/` that has its name, and the command line's settings."""
+
+    @hydra.main(config_path="conf", config_name=command.__name__, version_base="1.3")
+    def main(config: DictConfig) -> None:
+        with short_errors():
+            command(config)
+
     with short_errors():
         sys.argv[1:] = quote_paths(sys.argv[1:])
     main()

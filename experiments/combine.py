@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import hydra
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
-from experiments.cli import run_command, short_errors
+from experiments.cli import run_command
 from experiments.outputs import output_folder
 
 
@@ -23,11 +22,5 @@ def combine(config: DictConfig) -> None:
     print(f"Wrote {config.out}. experiments.report compares it with the runs beside it.")
 
 
-@hydra.main(config_path="conf", config_name="combine", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        combine(config)
-
-
 if __name__ == "__main__":
-    run_command(main)
+    run_command(combine)

@@ -3,11 +3,10 @@
 import os
 from typing import Any
 
-import hydra
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
-from experiments.cli import run_command, short_errors
+from experiments.cli import run_command
 
 # By section: a panel's title, and its metric. Bars compare the groups; a pair is a line's x and y.
 PANELS: dict[str, dict[str, str | tuple[str, str]]] = {
@@ -60,23 +59,21 @@ def build_dashboard(entity: str, project: str) -> Any:
     )
 
 
-@hydra.main(config_path="conf", config_name="dashboard", version_base="1.3")
-def main(config: DictConfig) -> None:
+def dashboard(config: DictConfig) -> None:
     wandb = config.wandb
-    dashboard = build_dashboard(str(wandb.entity or ""), str(wandb.project))
+    workspace = build_dashboard(str(wandb.entity or ""), str(wandb.project))
     for name, panels in PANELS.items():
         print(f"{name}: {'; '.join(panels)}")
     if wandb.mode != "online":
         print("Nothing was sent. To save it, pass wandb.mode=online wandb.entity=NAME.")
         return
-    with short_errors():
-        if not wandb.entity:
-            raise InputError("Give wandb.entity=, your W&B user or team.")
-        try:
-            print(f"Dashboard: {dashboard.save().url}")
-        except Exception as error:  # the client's errors share no base class
-            raise InputError(f"W&B did not save it ({error}). Check `wandb login`.") from None
+    if not wandb.entity:
+        raise InputError("Give wandb.entity=, your W&B user or team.")
+    try:
+        print(f"Dashboard: {workspace.save().url}")
+    except Exception as error:  # the client's errors share no base class
+        raise InputError(f"W&B did not save it ({error}). Check `wandb login`.") from None
 
 
 if __name__ == "__main__":
-    run_command(main)
+    run_command(dashboard)

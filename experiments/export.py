@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import hydra
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
-from experiments.cli import run_command, short_errors
+from experiments.cli import run_command
 from experiments.outputs import check_output, output_folder
 
 
@@ -24,11 +23,5 @@ def export(config: DictConfig) -> None:
     print(*model.describe(), f"Bundle: {out}", sep="\n")
 
 
-@hydra.main(config_path="conf", config_name="export", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        export(config)
-
-
 if __name__ == "__main__":
-    run_command(main)
+    run_command(export)

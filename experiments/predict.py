@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import hydra
 from omegaconf import DictConfig
 
-from datamodules.cohort_tables import SIDES
+from datamodules.cohort_tables import parse_side
 from datamodules.errors import InputError
 from datamodules.importers.new_studies import Intake, pair_folder, single_study
-from experiments.cli import optional_path, run_command, short_errors
+from experiments.cli import optional_path, run_command
 from experiments.outputs import check_output, output_folder
 
 
@@ -44,19 +43,11 @@ def _folder(config: DictConfig) -> Intake:
 
 
 def _one_study(config: DictConfig) -> Intake:
-    side = "" if config.side is None else SIDES.get(str(config.side).lower())
-    if side is None:
-        raise InputError(f"side={config.side} is neither L nor R.")
+    side = "" if config.side is None else parse_side(str(config.side))
     intake = single_study(optional_path(config.ap), optional_path(config.la), side)
     intake.studies[0].name = config.study or intake.studies[0].name
     return intake
 
 
-@hydra.main(config_path="conf", config_name="predict", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        predict(config)
-
-
 if __name__ == "__main__":
-    run_command(main)
+    run_command(predict)

@@ -3,7 +3,6 @@
 import shlex
 from pathlib import Path
 
-import hydra
 from omegaconf import DictConfig
 
 from datamodules.errors import CohortError, InputError
@@ -14,7 +13,7 @@ from datamodules.importers.folder import import_folder
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.fracatlas import import_fracatlas
 from datamodules.importers.labels import Classes
-from experiments.cli import run_command, short_errors
+from experiments.cli import run_command
 from experiments.reporting.cohort_page import summary_lines, write_cohort_page
 
 FRACATLAS = "fracatlas"
@@ -65,11 +64,5 @@ def _import(config: DictConfig, images: Path, out: Path, name: str) -> Draft:
     )
 
 
-@hydra.main(config_path="conf", config_name="prepare", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        prepare(config)
-
-
 if __name__ == "__main__":
-    run_command(main)
+    run_command(prepare)

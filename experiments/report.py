@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import hydra
 from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
-from experiments.cli import optional_path, run_command, short_errors
+from experiments.cli import optional_path, run_command
 
 
 def report(config: DictConfig) -> None:
@@ -32,11 +31,5 @@ def report(config: DictConfig) -> None:
     )
 
 
-@hydra.main(config_path="conf", config_name="report", version_base="1.3")
-def main(config: DictConfig) -> None:
-    with short_errors():
-        report(config)
-
-
 if __name__ == "__main__":
-    run_command(main)
+    run_command(report)

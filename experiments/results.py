@@ -1,7 +1,8 @@
 """A fold's result folder: what is in it, and how it is written and read."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -131,6 +132,12 @@ def result_folders(root: Path) -> dict[Path, list[Path]]:
         if metrics.parent.name.removeprefix("fold").isdecimal():
             runs[metrics.parent.parent].append(metrics.parent)
     return {run: sorted(runs[run], key=lambda fold: int(fold.name[4:])) for run in sorted(runs)}
+
+
+def system_name(levels: Iterable[str], config: dict[str, Any]) -> str:
+    """A run's folder levels less the seed's; without any, its ablation or recipe."""
+    named = "/".join(level for level in levels if not re.fullmatch(r"seed_\d+", level))
+    return named or config.get("ablation") or config["recipe"]
 
 
 def failure_note(fold: Path) -> Path:

@@ -12,7 +12,7 @@ from datamodules.cohort import Cohort
 from datamodules.picture_store import PictureStore
 from experiments.reporting.overlay import draw_overlay
 from experiments.reporting.tables import Table
-from experiments.results import FoldResult, essential
+from experiments.results import FoldResult, essential, system_name
 from experiments.settings import RunSettings
 from lightning_modules.answers import NamedAnswer
 from lightning_modules.evaluation.curves import Roc, precision_at, ranks
@@ -26,9 +26,7 @@ _PICTURES = 12
 
 def group_name(config: dict[str, Any]) -> str:
     """From the settings, since a folder's name may be the cohort's."""
-    levels = config["sweep_folder"].split("/")
-    swept = "/".join(level for level in levels if not level.startswith("seed_"))
-    return swept or config.get("ablation") or config["recipe"]
+    return system_name(config["sweep_folder"].split("/"), config)
 
 
 def fold_run(

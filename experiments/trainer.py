@@ -84,7 +84,10 @@ def fit(
     weights = folder / f"{stage}.safetensors"
     if not weights.is_file():
         (folder / CURVES).parent.mkdir(parents=True, exist_ok=True)
-        _train(module, data, hardware, stage, folder, seed, tracker)
+        alone = hardware.processes(module.schedule.batch_size) == 1
+        curves = Curves(folder / CURVES, partial(tracker.log_curve, stage) if alone else None)
+        callbacks = [SeedEachStep(seed), StepProgress(stage), curves]
+        _train(module, data, hardware, callbacks, folder / CHECKPOINT)
         save_weights(module, weights)
     (folder / CHECKPOINT).unlink(missing_ok=True)
     load_weights(module, weights)
@@ -96,18 +99,15 @@ def _train(
     module: ScheduledModule,
     data: pl.LightningDataModule,
     hardware: Hardware,
-    stage: str,
-    folder: Path,
-    seed: int,
-    tracker: Tracker,
+    callbacks: list[pl.Callback],
+    checkpoint: Path,
 ) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     steps, processes = module.schedule.steps, hardware.processes(module.schedule.batch_size)
     if hardware.device == "cuda" and processes > (gpus := torch.cuda.device_count()):
         raise InputError(f"trainer.devices={hardware.devices}, but torch sees {gpus} GPUs.")
-    latest = LatestCheckpoint(folder / CHECKPOINT, hardware.checkpoint_seconds)
-    watcher = partial(tracker.log_curve, stage) if processes == 1 else None
+    latest = LatestCheckpoint(checkpoint, hardware.checkpoint_seconds)
     warnings.filterwarnings("ignore", "The `srun` command is available")
     trainer = pl.Trainer(
         accelerator=hardware.device,
@@ -124,12 +124,7 @@ def _train(
         val_check_interval=max(steps // VALIDATION_ROUNDS, 1),
         num_sanity_val_steps=0,
         logger=False,
-        callbacks=[
-            SeedEachStep(seed),
-            StepProgress(stage),
-            Curves(folder / CURVES, watcher),
-            latest,
-        ],
+        callbacks=[*callbacks, latest],
         enable_model_summary=False,
         enable_progress_bar=False,
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from datamodules.bones import labelled_bones
-from datamodules.cohort_tables import SIDES, View
+from datamodules.cohort_tables import View, parse_side
 from datamodules.errors import InputError
 from datamodules.picture_store import PictureStore
 from datamodules.radiograph import decode_radiograph, from_array
@@ -40,8 +40,7 @@ class Model:
     ) -> Answer:
         """Answer for one study, given as files or as H×W arrays with the bone bright."""
         self.require_localizer()
-        if side and side.lower() not in SIDES:
-            raise InputError(f"side={side} is neither L nor R.")
+        side = side and parse_side(side)
         try:
             pictures = {
                 view: decode_radiograph(Path(given))
@@ -52,7 +51,7 @@ class Model:
             }
         except InputError as error:
             return Answer(Status.NOT_ASSESSED, str(error))
-        return self.assess(pictures, SIDES.get(side.lower(), "")).decided(self.thresholds)
+        return self.assess(pictures, side).decided(self.thresholds)
 
     def assess(self, pictures: Pictures, side: str = "", labelled: Bones | None = None) -> Answer:
         """Before any threshold."""

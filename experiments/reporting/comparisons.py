@@ -8,7 +8,6 @@ import numpy as np
 from datamodules.errors import InputError
 from experiments.reporting.pooling import PooledRun
 from experiments.reporting.tables import Table
-from lightning_modules.evaluation.curves import ranks
 from lightning_modules.evaluation.metrics import is_right, study_figures
 from lightning_modules.evaluation.statistics import Estimate, delong_test, holm, mcnemar_test
 
@@ -59,8 +58,7 @@ def conclusion(tests: Table) -> list[str]:
 
 
 def _p_values(first: PooledRun, second: PooledRun) -> tuple[float, float]:
-    fractured = first.studies.fractured.to_numpy() == 1
-    one, other = (ranks(fractured, run.studies.p_fracture.to_numpy()) for run in (first, second))
+    (fractured, one), (_, other) = first.ranked, second.ranked
     return (
         float(delong_test(fractured, one, other)),
         mcnemar_test(is_right(first.studies), is_right(second.studies)),

@@ -13,7 +13,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve
 
 from experiments.reporting.pooling import PooledRun
-from lightning_modules.evaluation.curves import Roc, ranks
+from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.matching import match_every_box
 
 Curve = tuple[np.ndarray, np.ndarray] | None
@@ -37,20 +37,15 @@ class Plot(NamedTuple):
     diagonal: bool = False
 
 
-def _ranked(run: PooledRun) -> tuple[np.ndarray, np.ndarray]:
-    fractured = run.studies.fractured.to_numpy() == 1
-    return fractured, ranks(fractured, run.studies.p_fracture.to_numpy())
-
-
 def _roc(run: PooledRun) -> Curve:
-    roc = Roc(*_ranked(run))
+    roc = Roc(*run.ranked)
     return roc.false_rate, roc.sensitivity
 
 
 def _precision_recall(run: PooledRun) -> Curve:
     if not run.studies.fractured.any():
         return None
-    precision, recall, _ = precision_recall_curve(*_ranked(run))
+    precision, recall, _ = precision_recall_curve(*run.ranked)
     return recall[:-1], precision[:-1]
 
 

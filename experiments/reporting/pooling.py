@@ -1,12 +1,12 @@
 """The folds of a run together, and runs that differ in their seed alone."""
 
 import json
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from datamodules.errors import InputError
@@ -17,7 +17,9 @@ from experiments.results import (
     join,
     read_result,
     result_folders,
+    system_name,
 )
+from lightning_modules.evaluation.curves import ranks
 from lightning_modules.evaluation.metrics import evaluate
 from lightning_modules.evaluation.statistics import PatientBootstrap
 from lightning_modules.evaluation.tables import Predictions, Truth
@@ -64,6 +66,12 @@ class PooledRun:
         return self.truth.labelled(self.decided).sort_values("study", ignore_index=True)
 
     @cached_property
+    def ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each study is fractured, and its score for the curves."""
+        fractured = self.studies.fractured.to_numpy() == 1
+        return fractured, ranks(fractured, self.studies.p_fracture.to_numpy())
+
+    @cached_property
     def bootstrap(self) -> PatientBootstrap:
         return PatientBootstrap(self.truth.pictures(self.studies).groupby("study").patient.first())
 
@@ -104,10 +112,9 @@ def group_seeds(runs: list[PooledRun], root: Path) -> Systems:
     """A system is named by its folder, less any level for the seed."""
     groups: dict[tuple[str, str], list[PooledRun]] = {}
     for run in sorted(runs, key=lambda run: run.first.config["seed"]):
-        levels = [p for p in run.folder.relative_to(root).parts if not re.fullmatch(r"seed_\d+", p)]
         config = run.first.config
         settings = essential({**config, "seed": 0, "fold": 0}), run.first.metrics["cohort_hash"]
-        name = "/".join(levels) or config.get("ablation") or config["recipe"]
+        name = system_name(run.folder.relative_to(root).parts, config)
         groups.setdefault((name, json.dumps(settings, sort_keys=True)), []).append(run)
     names = [name for name, _ in groups]
     systems = {
