@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-import albumentations as A
 import numpy as np
 
 from datamodules.boxes import from_corners, to_corners
@@ -38,7 +38,9 @@ class Augmentation:
         return np.ascontiguousarray(changed["image"]), from_corners(corners)
 
     @cached_property
-    def _transform(self) -> A.Compose:
+    def _transform(self) -> Any:
+        import albumentations as A  # slow to import, and prediction does without
+
         return A.Compose(
             [
                 A.HorizontalFlip(p=self.horizontal_flip),

@@ -9,6 +9,7 @@ import numpy as np
 
 from datamodules.boxes import similarity, transform_points
 from datamodules.contrast import equalize
+from datamodules.pose import degrees_to_upright
 
 CLAHE_TILES = 4
 SIZE_STEP = 32  # the backbone's largest stride
@@ -21,6 +22,7 @@ class CropFormat:
     size: int  # pixels
     margin: float  # on each side, as a share of the bone's longer side
     clahe_clip: float | None
+    pose_window: float | None = None  # if set, crops are turned until the limb points up
 
 
 class Crop(NamedTuple):
@@ -41,6 +43,8 @@ class BoneRegion:
         self.format, self.bone = crop_format, bone
         self.centre = (bone[:2] + bone[2:]) / 2
         self.side = float((bone[2:] - bone[:2]).max()) * (1 + 2 * crop_format.margin)
+        window = crop_format.pose_window
+        self.degrees = degrees_to_upright(pixels, bone, window) if window else 0
 
         reach = self.side * _SURROUNDINGS / 2
         limits = np.array(pixels.shape[::-1])
@@ -75,7 +79,7 @@ class BoneRegion:
         """`shift` moves the window by a share of its side. Past the picture, its edge repeats."""
         size = self.format.size
         from_picture = similarity(
-            (size / 2, size / 2), zoom * size / self.side, degrees
+            (size / 2, size / 2), zoom * size / self.side, self.degrees + degrees
         ) @ similarity(-(self.centre + shift * self.side))
         # OpenCV counts from the first pixel's centre.
         warp = similarity((-0.5, -0.5)) @ from_picture @ self._to_picture @ similarity((0.5, 0.5))

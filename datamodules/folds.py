@@ -7,12 +7,14 @@ version, which would move patients between folds at an upgrade.
 import hashlib
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from datamodules.boxes import UPRIGHT_COLUMNS
 from datamodules.cohort_tables import IMAGES
+from datamodules.errors import InputError
 
 FOLD_COUNT = 5
 VALIDATION_PARTS = 5
@@ -42,6 +44,23 @@ def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str
     parts = validating.map({True: Part.VALIDATION.value, False: Part.TRAIN.value}).astype(object)
     parts = parts.mask(others.patient.isin(images.patient[copies]))
     return parts.reindex(images.index, fill_value=Part.TEST.value)
+
+
+class Split(NamedTuple):
+    training: pd.DataFrame
+    validation: pd.DataFrame
+
+
+def inner_splits(images: pd.DataFrame, count: int) -> list[Split]:
+    """Each patient validates once. The folds are those of `inner_folds`."""
+    folds = inner_folds(images, count)
+    splits = [Split(images[folds != fold], images[folds == fold]) for fold in range(count)]
+    if any(validation.empty or rest.fractured.nunique() < 2 for rest, validation in splits):
+        raise InputError(
+            f"A committee of {count} networks needs as many training patients, and two of each "
+            "class. Add studies, or pass stage2.networks=1."
+        )
+    return splits
 
 
 def inner_folds(images: pd.DataFrame, count: int) -> pd.Series:

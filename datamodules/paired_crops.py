@@ -15,7 +15,7 @@ from datamodules.cohort import Cohort
 from datamodules.cohort_tables import View
 from datamodules.crops import BoneRegion, Crop, CropFormat
 from datamodules.errors import InputError
-from datamodules.folds import Part
+from datamodules.folds import Part, Split
 from datamodules.pairs import LabelledPair, collate_pairs
 from datamodules.sampling import TrainingStream, balanced_pool
 from datamodules.studies import LocatedStudy, locate_studies
@@ -28,6 +28,9 @@ class PairedCropDataModule(pl.LightningDataModule):
 
     Training crops come from the labelled bone where there is one, jittered by stage 1's error on
     the validation pictures. Validation crops come from `located`, as test crops do.
+
+    `split` deals the training and validation patients anew. Those that stage 1 trained on then
+    validate on their labelled bones.
     """
 
     def __init__(
@@ -43,10 +46,12 @@ class PairedCropDataModule(pl.LightningDataModule):
         batch_size: int,
         seed: int,
         workers: int = 0,
+        split: Split | None = None,
     ) -> None:
         super().__init__()
         self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
-        training, validation = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)
+        seen, unseen = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)  # by stage 1
+        training, validation = split or (seen, unseen)
         known = cohort.known()
         self.labels = dict(zip(known.study, known.fractured, strict=True))
         self.fractures = {path: cohort.fracture_boxes(path) for path in known.path}
@@ -56,8 +61,8 @@ class PairedCropDataModule(pl.LightningDataModule):
             return [study for study in studies if study.regions]
 
         self.training = usable(training, prefer_labelled(training, located))
-        self.validation = usable(validation, located)
-        shift, scale = localizer_error(validation, located)
+        self.validation = usable(validation, prefer_labelled(seen, located))
+        shift, scale = localizer_error(unseen, located)
         self.shift_jitter = max(shift / (1 + 2 * crop_format.margin), augmentation.min_jitter)
         self.scale_jitter = max(scale, augmentation.min_jitter)
 
@@ -77,9 +82,9 @@ class PairedCropDataModule(pl.LightningDataModule):
         pairs: Any = [self.plain_pair(study) for study in self.validation]
         return DataLoader(pairs, self.batch_size, collate_fn=collate_pairs)
 
-    def training_boxes(self) -> np.ndarray:
-        """Every training fracture (N, 5), in the pixels of its unjittered crop."""
-        pairs = map(self.plain_pair, self.training)
+    def boxes(self, studies: list[LocatedStudy]) -> np.ndarray:
+        """Every fracture (N, 5), in the pixels of its unjittered crop."""
+        pairs = map(self.plain_pair, studies)
         return np.vstack([np.empty((0, 5)), *(b for pair in pairs for b in pair.boxes.values())])
 
     def plain_pair(self, study: LocatedStudy) -> LabelledPair:

@@ -9,6 +9,8 @@ SUITES = {
     "prepare": ("preparing", "STUDIES", "experiments.prepare"),
     "predict": ("predicting", "STUDIES", "experiments.predict, its start-up and its memory"),
     "report": ("reporting", "STUDIES", "experiments.report on ten ablations"),
+    "training": ("training", "HEIGHT", "stage 2's steps and its loader, on such pictures"),
+    "operations": ("operations", "HEIGHT", "nothing, but count each recipe's operations"),
     "texture": ("texture", "PIXELS", "the texture maps of a square region"),
 }
 

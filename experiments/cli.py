@@ -1,5 +1,6 @@
 """What the commands add to Hydra: plain paths and short errors."""
 
+import gc
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -67,6 +68,21 @@ def run_command(command: Callable[[DictConfig], None]) -> None:
 
 def optional_path(text: str | None) -> Path | None:
     return None if text is None else Path(text)
+
+
+@contextmanager
+def late_imports() -> Iterator[None]:
+    """Round the import of torch, which --help and a misspelt setting answer without.
+
+    What libraries make on import lasts, yet the garbage collector would search it again and again,
+    and once more at exit. That is a quarter of a command's start-up.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

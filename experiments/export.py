@@ -5,7 +5,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
-from experiments.cli import run_command
+from experiments.cli import late_imports, run_command
 from experiments.outputs import check_output, output_folder
 
 
@@ -14,8 +14,9 @@ def export(config: DictConfig) -> None:
         raise InputError("Give model=, a run's folder, and out=, the bundle to write.")
     out = Path(config.out)
     check_output(out, config.overwrite)
-    from experiments.models import find_model
-    from lightning_modules.bundle import save_bundle
+    with late_imports():
+        from experiments.models import find_model
+        from lightning_modules.bundle import save_bundle
 
     model = find_model(Path(config.model), sensitivity=config.sensitivity)
     with output_folder(out, config.overwrite) as scratch:

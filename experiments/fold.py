@@ -62,8 +62,9 @@ def run_fold(settings: RunSettings, config: dict[str, Any]) -> FoldResult:
                 save_bundle(model, scratch / MODEL)
                 write_coco(result.test.decided(result.thresholds).boxes, cohort, scratch / COCO)
                 write_fold_page(f"Fold {settings.fold}", result, answers, cohort.pictures, scratch)
-                if (work / CURVES).is_file():
-                    shutil.copytree((work / CURVES).parent, (scratch / DETAILS / CURVES).parent)
+                for curves in work.glob(f"**/{CURVES}"):
+                    target = scratch / DETAILS / curves.relative_to(work)
+                    shutil.copytree(curves.parent, target.parent)
             shutil.rmtree(work)
             tracked.log_result(tracker, result, settings.wandb, answers, cohort.pictures)
     return result
@@ -95,10 +96,10 @@ def _train(
     located = locate_bones(localizer, to_locate, cohort.pictures)
     familiarity = None if localizer is None else fit_familiarity(localizer, cohort, located)
     if stage2:
-        network, crop_format, facts = train_network(
+        network, crop_format, inner, facts = train_network(
             settings, stage2, cohort, located, start, work, tracker
         )
-        return Pipeline(localizer, familiarity, network, crop_format, stage2.views), None, facts
+        return Pipeline(localizer, familiarity, network, crop_format, stage2.views), inner, facts
     if settings.texture is None:
         raise InputError("stage2=null leaves nothing to train. Choose a recipe=.")
     texture, inner, facts = train_texture_method(settings.texture, cohort, located)

@@ -25,7 +25,7 @@ def initial_pipeline(settings: RunSettings, cohort: Cohort) -> tuple[Pipeline | 
     pipeline = model.members[settings.fold % len(model.members)]
     if settings.stage2 is None or not isinstance(pipeline.classifier, NetworkClassifier):
         raise InputError("init= fine-tunes networks. The texture method trains anew in seconds.")
-    theirs, ours = pipeline.classifier.detector.spec.architecture, settings.stage2.architecture
+    theirs, ours = pipeline.classifier.spec.architecture, settings.stage2.architecture
     needed = [
         f"stage2.architecture.{name}={value}"
         for name, value in asdict(theirs).items()

@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 from datamodules.cohort_tables import parse_side
 from datamodules.errors import InputError
 from datamodules.importers.new_studies import Intake, pair_folder, single_study
-from experiments.cli import optional_path, run_command
+from experiments.cli import late_imports, optional_path, run_command
 from experiments.outputs import check_output, output_folder
 
 
@@ -17,11 +17,11 @@ def predict(config: DictConfig) -> None:
         raise InputError("Give model=, out=, and either input=FOLDER or ap=FILE la=FILE.")
     out = Path(config.out)
     check_output(out, config.overwrite)
-    # Imported late, so that --help and a misspelt setting answer without loading torch.
-    from experiments.models import find_model
-    from experiments.predicting import predict_into
-    from experiments.results import REPORT
-    from experiments.trainer import Hardware
+    with late_imports():
+        from experiments.models import find_model
+        from experiments.predicting import predict_into
+        from experiments.results import REPORT
+        from experiments.trainer import Hardware
 
     if config.accelerator not in ("auto", "cpu", "cuda"):
         raise InputError(f"accelerator={config.accelerator} must be auto, cpu or cuda.")

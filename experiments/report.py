@@ -6,7 +6,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
-from experiments.cli import optional_path, run_command
+from experiments.cli import late_imports, optional_path, run_command
 
 
 def report(config: DictConfig) -> None:
@@ -14,15 +14,17 @@ def report(config: DictConfig) -> None:
         raise InputError("Give runs=, the out= of a run; or model= and external=.")
     out = optional_path(config.out)
     if config.external is not None:
-        from experiments.external import score_external
+        with late_imports():
+            from experiments.external import score_external
 
         data = Path(config.external)
         out = out or source.resolve().with_name(f"{source.resolve().name}-on-{data.resolve().name}")
         score_external(source, data, out, config.hit_iou, config.overwrite)
         return
-    from callbacks.tracking import Tracking
-    from experiments.reporting.study_report import report_runs
-    from experiments.settings import validated
+    with late_imports():
+        from callbacks.tracking import Tracking
+        from experiments.reporting.study_report import report_runs
+        from experiments.settings import validated
 
     wandb: Any = OmegaConf.to_container(config.wandb)
     tracking = validated(Tracking, wandb)

@@ -35,6 +35,8 @@ _INCIDENTAL = (
     "trainer.devices",
     "trainer.checkpoint_seconds",
 )
+# What a result that was stored before these settings existed has for them.
+_IMPLIED = {"stage2.crop.upright": False, "stage2.architecture.levels": 3, "stage2.networks": 1}
 _NUMBERS = {
     *ROTATED_COLUMNS,
     *UPRIGHT_COLUMNS,
@@ -157,12 +159,13 @@ def essential(config: dict[str, Any]) -> dict[str, Any]:
         key: value
         for key, value in _flat(config)
         if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL
+        if (key, value) not in _IMPLIED.items()
     }
 
 
 def differences(result: FoldResult, config: dict[str, Any], cohort_hash: str) -> list[str]:
     """How a run with `config` on that cohort would differ from a finished one."""
-    old, new = essential(result.config), essential(config)
+    old, new = _IMPLIED | essential(result.config), _IMPLIED | essential(config)
     changed = [
         f"{key}: {old.get(key)} → {new.get(key)}"
         for key in sorted({*old, *new})

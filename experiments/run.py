@@ -2,19 +2,20 @@
 
 import sys
 
-from experiments.cli import quote_paths, short_errors
+from experiments.cli import late_imports, quote_paths, short_errors
 from experiments.sweep_plan import plan_jobs
 
 
 def main(arguments: list[str]) -> None:
     plan = plan_jobs(quote_paths(arguments))
-    # Imported late, so that --help and a misspelt setting answer without loading torch.
     if plan.is_sweep:
-        from experiments.sweep import run_sweep
+        with late_imports():
+            from experiments.sweep import run_sweep
 
         run_sweep(plan)
     elif plan.jobs:
-        from experiments.job import run_job
+        with late_imports():
+            from experiments.job import run_job
 
         run_job(plan.jobs[0])
 

@@ -22,6 +22,7 @@ from datamodules.cohort_tables import View
 from datamodules.crops import MIN_SIZE, SIZE_STEP
 from datamodules.errors import InputError
 from experiments.trainer import Hardware
+from lightning_modules.classifier import MAX_NETWORKS
 from lightning_modules.localizers.detector import LocalizerKind
 from lightning_modules.losses import AnchorLoss
 from lightning_modules.networks.two_view import Architecture
@@ -59,6 +60,7 @@ class Stage1Settings:
 class CropSettings:
     size: Annotated[Side, Field(multiple_of=SIZE_STEP)]
     follow_bones: bool
+    upright: bool
     margin: NonNegativeFloat
     clahe_clip: PositiveFloat | None
 
@@ -76,6 +78,7 @@ class Stage2Settings:
     loss: AnchorLoss
     selector: BoxSelector
     balanced: bool
+    networks: Annotated[int, Field(ge=1, le=MAX_NETWORKS)]
     schedule: Schedule
     augmentation: CropAugmentation
 

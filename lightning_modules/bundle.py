@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import torch
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from safetensors.torch import save
 
 from datamodules.cohort_tables import View
@@ -14,7 +14,7 @@ from datamodules.crops import CropFormat
 from datamodules.errors import InputError
 from datamodules.versioned import read_versioned_json, write_versioned_json
 from lightning_modules.card import Card
-from lightning_modules.classifier import Classifier, NetworkClassifier
+from lightning_modules.classifier import MAX_NETWORKS, Classifier, NetworkClassifier
 from lightning_modules.evaluation.calibration import Calibration
 from lightning_modules.evaluation.tables import Thresholds
 from lightning_modules.familiarity import Familiarity
@@ -26,7 +26,7 @@ from lightning_modules.stage2 import DetectorSpec, FractureDetector
 from lightning_modules.texture.method import TextureClassifier, TextureSpec
 from lightning_modules.weights import damaged, load_weights, read_tensors, serialized
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION, SEEN = "model.json", "seen.safetensors"
 
 
@@ -38,6 +38,7 @@ class _Member:
     views: list[View]
     calibration: Calibration | None = None
     familiarity_features: int | None = None
+    networks: Annotated[int, Field(ge=1, le=MAX_NETWORKS)] = 1
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ def _describe(member: Pipeline) -> _Member:
         member.views,
         member.calibration,
         None if member.familiarity is None else len(member.familiarity.mean),
+        len(member.classifier.detectors) if isinstance(member.classifier, NetworkClassifier) else 1,
     )
 
 
@@ -138,7 +140,10 @@ def _build(member: _Member, folder: Path, number: int) -> Pipeline:
         tensors = read_tensors(folder / _file("stage2", number))
         classifier = TextureClassifier(member.stage2, {k: t.numpy() for k, t in tensors.items()})
     else:
-        classifier = NetworkClassifier(filled(FractureDetector(member.stage2), "stage2"))
+        classifier = NetworkClassifier(
+            [FractureDetector(member.stage2) for _ in range(member.networks)]
+        )
+        filled(classifier.module, "stage2")
     features = member.familiarity_features
     return Pipeline(
         None if member.stage1 is None else filled(BoneLocalizer(member.stage1), "stage1"),

@@ -19,7 +19,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_modules.losses import AnchorLoss
-from lightning_modules.networks.backbone import STRIDES
 from lightning_modules.networks.two_view import Architecture, Outputs, TwoViewNetwork
 from lightning_modules.rotated.anchors import Anchors
 from lightning_modules.rotated.matcher import Matcher
@@ -63,9 +62,8 @@ class FractureDetector(ScheduledModule):
         self.spec = spec
         self.network = TwoViewNetwork(spec.architecture, spec.anchors.per_cell)
         self.to(memory_format=torch.channels_last)  # faster convolutions
-        self.register_buffer(
-            "anchors", spec.anchors.grid(spec.crop_size, STRIDES), persistent=False
-        )
+        anchors = spec.anchors.grid(spec.crop_size, spec.architecture.strides)
+        self.register_buffer("anchors", anchors, persistent=False)
 
     def pretrained_part(self) -> nn.Module:
         return self.network.backbone.stages
@@ -94,13 +92,15 @@ class FractureDetector(ScheduledModule):
 
     @torch.inference_mode()
     def predict_step(self, batch: Batch) -> Detections:
-        outputs = self(batch)
+        return self.detections(self(batch), batch["present"])
+
+    def detections(self, outputs: Outputs, present: Tensor) -> Detections:
         probability = outputs.study_logits.double().softmax(dim=1)[:, 1]
         boxes, scores, kept = self.spec.selector(
             outputs.anchor_logits, outputs.offsets, self.anchors
         )
         if self.spec.rescoring:
-            scores = rescore(scores, probability[batch["present"].nonzero()[:, 0]])
+            scores = rescore(scores, probability[present.nonzero()[:, 0]])
         heat_maps = outputs.cell_logits.sigmoid()
         return Detections(probability, boxes, scores, kept & self.spec.boxes, heat_maps)
 

@@ -1,5 +1,4 @@
 import shutil
-import zipfile
 
 import pytest
 
@@ -29,10 +28,10 @@ def cohort_dir(phantoms, tmp_path):
 
 @pytest.fixture(scope="session")
 def stored(tmp_path_factory):
-    """A phantom `cohort`, and a `run` of fold 3 on tiny networks, as release 0.1.0 wrote them."""
+    """A phantom `cohort` and a `run` of fold 3 on tiny networks by 0.1.0, and `run-0.2.0`."""
     folder = tmp_path_factory.mktemp("stored")
-    with zipfile.ZipFile(REPOSITORY / "tests/stored/release-0.1.0.zip") as archive:
-        archive.extractall(folder)
+    for release in REPOSITORY.glob("tests/stored/*.zip"):
+        shutil.unpack_archive(release, folder)
     return folder
 
 

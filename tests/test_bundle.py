@@ -1,6 +1,7 @@
 import json
 import shutil
 import socket
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,13 @@ from datamodules.studies import Status
 from experiments.export import export
 from experiments.models import find_model
 from experiments.report import report
-from experiments.results import join, read_result
+from experiments.results import differences, join, read_result
 from lightning_modules.answers import Answer, HeatMap, Marks, tabulate
 from lightning_modules.bundle import load_bundle
 from lightning_modules.ensemble import average
 from lightning_modules.evaluation.thresholds import HeldOut
 from lightning_modules.familiarity import Familiarity
-from tests.helpers import TINY_STAGE1, command, edit_table, quick_run
+from tests.helpers import QUICK_STAGE2, TINY_STAGE1, command, configure, edit_table, quick_run
 
 
 @pytest.fixture
@@ -39,23 +40,34 @@ def edit_json(path, change):
     path.write_text(json.dumps(content))
 
 
-def test_what_release_0_1_0_stored_opens_whole(stored, tmp_path):
-    result, cohort = read_result(stored / "run/fold3"), load_cohort(stored / "cohort", 3)
+@pytest.mark.parametrize("name", ["run", "run-0.2.0"])
+def test_what_earlier_releases_stored_opens_whole(stored, tmp_path, name):
+    run = stored / name
+    result, cohort = read_result(run / "fold3"), load_cohort(stored / "cohort", 3)
     assert cohort.content_hash == result.metrics["cohort_hash"]
-    model = load_bundle(stored / "run/fold3/model")
+    model = load_bundle(run / "fold3/model")
     again = tabulate(model.assess_cohort(cohort.part("test"), cohort.pictures))
     assert model.thresholds == result.thresholds
     # Format 1 does not round its bone boxes, so another processor's crops can differ a little.
     np.testing.assert_allclose(again.studies.p_fracture, result.test.studies.p_fracture, atol=0.02)
     assert list(again.studies.status) == list(result.test.studies.status)
 
-    command(report, f"runs={stored}/run", f"out={tmp_path}/report", "wandb.mode=disabled")
+    command(report, f"runs={run}", f"out={tmp_path}/report", "wandb.mode=disabled")
     assert (
         pd.read_csv(tmp_path / "report/tables/studies.csv").auc[0] == result.metrics["study"]["auc"]
     )
-    command(export, f"model={stored}/run", f"out={tmp_path}/new")
+    command(export, f"model={run}", f"out={tmp_path}/new")
     answer = load_bundle(tmp_path / "new").predict(*pair(stored / "cohort"))
     assert answer.p_fracture == model.predict(*pair(stored / "cohort")).p_fracture
+
+
+def test_a_stored_fold_does_not_differ_by_settings_that_came_later(stored):
+    result = read_result(stored / "run-0.2.0/fold3")
+    config, cohort = deepcopy(result.config), result.metrics["cohort_hash"]
+    config["stage2"] = configure(*QUICK_STAGE2, "stage2.schedule.learning_rate=1e-6")[1]["stage2"]
+    assert differences(result, config, cohort) == []
+    config["stage2"]["networks"] = 5
+    assert differences(result, config, cohort) == ["stage2.networks: 1 → 5"]
 
 
 def test_a_bundle_loads_offline_and_holds_no_name_or_path(bundle, stored, monkeypatch):
@@ -151,7 +163,7 @@ def test_an_export_is_whole_or_absent_and_replaces_only_an_export(trained, tmp_p
 
 def test_fine_tuning_starts_from_the_bundle_and_guards_the_test_fold(trained, stored, tmp_path):
     old, new = (load_bundle(run / "fold3/model").members[0] for run in (stored / "run", trained))
-    for stage in (lambda member: member.localizer, lambda member: member.classifier.detector):
+    for stage in (lambda member: member.localizer, lambda member: member.classifier.module):
         before, after = (dict(stage(member).named_parameters()) for member in (old, new))
         torch.testing.assert_close(after, before, atol=1e-4, rtol=0)
     start = f"init={trained}/fold3"

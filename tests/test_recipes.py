@@ -7,6 +7,7 @@ from torch import nn
 
 from datamodules.cohort import load_cohort
 from datamodules.errors import InputError
+from experiments.results import essential
 from experiments.train_stage1 import localizer_spec
 from experiments.train_stage2 import detector_spec
 from experiments.trainer import Hardware
@@ -16,6 +17,7 @@ from lightning_modules.stage2 import FractureDetector
 from tests.helpers import configure, needs_detectron2
 
 PAPER = configure("recipe=paper")[0]
+RECIPES = "paper", "reference", "fast", "best"
 
 
 def changes(augmentation):
@@ -53,6 +55,7 @@ def test_the_papers_settings_are_the_published_ones():
         "shared_heads": False,
         "fusion": True,
         "peak_cells": 0,
+        "levels": 3,
     }
     assert (two.rescoring, two.balanced, two.loss.focal_gamma, PAPER.hit_iou) == (
         True,
@@ -66,6 +69,18 @@ def test_the_papers_settings_are_the_published_ones():
     for size, shapes in zip((72, 64, 32), np.array(anchors.shapes), strict=True):
         np.testing.assert_allclose(shapes[:, 0] / shapes[:, 1], [1, 1.15, 2, 2.25, 3] * 5)
         np.testing.assert_allclose(np.sqrt(shapes.prod(1)), size * 2 ** (np.arange(25) // 5 / 5))
+
+
+def test_the_reference_is_the_papers_stage_2_cut_down_and_shares_the_localizer():
+    recipes = {name: configure(f"recipe={name}", "data=x")[1] for name in RECIPES}
+    paper, reference = (essential(recipes[name]["stage2"]) for name in ("paper", "reference"))
+    assert {key: value for key, value in reference.items() if paper[key] != value} == {
+        "crop.size": 128,
+        "architecture.backbone": "resnet18.tv_in1k",
+        "anchors.cells": [cells / 2 for cells in paper["anchors.cells"]],
+        "schedule.steps": 500,
+    }
+    assert recipes["reference"]["stage1"] == recipes["best"]["stage1"] == recipes["fast"]["stage1"]
 
 
 def test_the_papers_stage_2_takes_a_step_at_full_size():
@@ -135,6 +150,7 @@ def test_the_phantoms_short_schedule_never_reaches_a_named_cohort():
         "stage2.crop.size=100",
         "stage2.schedule.steps=0",
         "stage2.views=[oblique]",
+        "stage2.networks=0",
         "+stage2.loss.gama=1",
         "+sed=1",
     ],

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from datamodules.errors import InputError
 from experiments.benchmarks.made_up_runs import write_made_up_run
+from experiments.reporting.pooling import read_runs
 from experiments.reporting.study_report import report_runs
 
 
@@ -60,6 +61,19 @@ def test_paired_tests_say_what_is_noise_and_refuse_other_cohorts_or_folds(report
     assert "fewer folds: Folds that are not finished, and left out: 4." in page
     with pytest.raises(InputError, match="reference=x is none of"):
         report_runs(reported, reference="x")
+
+
+def test_error_ratios_follow_the_systems_own_tables(reported):
+    studies = table(reported, "studies").set_index("system")
+    ours, theirs = studies.loc["full"], studies.loc["ap_only"]
+    row = table(reported, "error_ratios").query("system == 'full' and against == 'ap_only'").iloc[0]
+    assert row["AUC shortfall"] == pytest.approx((1 - ours.auc) / (1 - theirs.auc))
+    assert row["wrong decisions"] == pytest.approx((1 - ours.accuracy) / (1 - theirs.accuracy))
+    assert row.brier_low < row.brier == pytest.approx(ours.brier / theirs.brier)
+    recall = table(reported, "boxes_ranked").set_index("system").iloc[:, 1]
+    assert row["boxes missed"] == pytest.approx((1 - recall.full) / (1 - recall.ap_only))
+    froc = read_runs(reported / "ap_only")[0].froc
+    assert recall.ap_only == pytest.approx(froc.recall[froc.false_boxes <= 0.25].max())
 
 
 def test_the_page_stands_alone_and_names_stay_text(reported):

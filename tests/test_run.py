@@ -48,7 +48,7 @@ def test_a_fold_writes_its_results_and_a_model_that_repeats_them(phantoms, tmp_p
 def test_boxes_come_back_in_the_original_pictures_pixels(phantoms, tmp_path, monkeypatch):
     quick_run(phantoms, tmp_path)
     model, cohort = load_bundle(tmp_path / "fold3/model"), load_cohort(phantoms, 3)
-    detector = model.members[0].classifier.detector
+    detector = model.members[0].classifier.module
     predict = detector.predict_step
 
     def right_half_of_the_crop(batch):

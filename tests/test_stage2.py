@@ -51,7 +51,7 @@ def batch(data):
 def detector(data, *overrides):
     torch.manual_seed(0)
     stage2 = configure(*(f"stage2.{override}" for override in overrides))[0].stage2
-    return FractureDetector(detector_spec(stage2, 64, data.training_boxes()))
+    return FractureDetector(detector_spec(stage2, 64, data.boxes(data.training)))
 
 
 def test_it_overfits_eight_pairs(data, batch, tmp_path):
@@ -78,6 +78,7 @@ def test_it_overfits_eight_pairs(data, batch, tmp_path):
         "architecture.peak_cells=0",
         "architecture.fusion=false",
         "architecture.backbone=efficientnet_b0",
+        "architecture.levels=2",
         "anchors.angles=[0]",
         "anchors.fitted_shapes=0",
         "selector.nms_iou=null",

@@ -59,7 +59,7 @@ def test_average_precision_agrees_with_scikit_learn(scored):
         reference.average_precision_score(hits, scores)
     )
     cut = min(s for s in [*scores, 2] if np.sum(~hits & (scores >= s)) <= 10)
-    assert froc.recall_at(0.25) == pytest.approx(np.mean(scores[hits] >= cut) / 2)
+    assert len(froc.hits_at(0.25)) == np.sum(scores[hits] >= cut)
 
 
 def test_predictive_values_follow_bayes_rule():

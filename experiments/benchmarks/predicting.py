@@ -67,31 +67,10 @@ def _write_studies(scratch: Path, count: int) -> Path:
 
 def _time_paper_networks() -> float:
     """Seconds for a pair, with no decoding. The weights are untrained."""
-    from hydra import compose, initialize_config_module
+    from experiments.benchmarks.recipes import BareNetworks
 
-    from datamodules.pairs import stack_crops
-    from experiments.settings import parse_settings
-    from experiments.sweep_plan import plain_config
-    from experiments.train_stage1 import localizer_spec
-    from experiments.train_stage2 import detector_spec
-    from lightning_modules.pretrained import fetch_weights
-    from lightning_modules.stage1 import BoneLocalizer
-    from lightning_modules.stage2 import FractureDetector
-
-    with initialize_config_module("experiments.conf", version_base="1.3"):
-        settings = parse_settings(plain_config(compose("run", ["recipe=paper", _LOCALIZER])))
-    stage1, stage2 = settings.stage1, settings.stage2
-    assert stage1 and stage2
-    localizer = BoneLocalizer(localizer_spec(settings.localizer, stage1, None)).eval()
-    localizer.detector.load_backbone(fetch_weights(stage1.backbone, "pretrained", "stage1") or {})
-    detector = FractureDetector(detector_spec(stage2, stage2.crop.size, np.empty((0, 5)))).eval()
-    grey = draw_wrist(View.AP, HEIGHT, False, True, np.random.default_rng(0)).grey
-    crops = stack_crops([dict.fromkeys(View, grey[: stage2.crop.size, : stage2.crop.size])])
-
-    def pair() -> object:
-        return [localizer.locate(grey) for _ in View], detector.predict_step(crops)
-
-    return min(timeit.repeat(pair, number=1, repeat=2))
+    paper = BareNetworks("paper", HEIGHT)
+    return min(timeit.repeat(lambda: (paper.stage1(), paper.stage2()), number=1, repeat=2))
 
 
 if __name__ == "__main__":

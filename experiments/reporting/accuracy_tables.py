@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from experiments.reporting.pooling import PooledRun, Systems
+from experiments.reporting.pooling import FALSE_BOXES, PooledRun, Systems
 from experiments.reporting.tables import Spread, Table
 from lightning_modules.evaluation.matching import match_bones, match_every_box, match_fractures
 from lightning_modules.evaluation.metrics import (
@@ -16,22 +16,22 @@ from lightning_modules.evaluation.metrics import (
     screening_figures,
     study_figures,
 )
+from lightning_modules.evaluation.statistics import Estimate
 from lightning_modules.evaluation.subgroups import subgroups
 
 Runs = dict[str, PooledRun]  # by the system's name
 Row = dict[str, Any]
-FALSE_BOXES = 0.25
 _BRIEF = ("auc", "accuracy", "sensitivity", "specificity")
 _STUDY = (*_BRIEF, "precision", "f1")
 _BOXES = ("accuracy", "recall", "precision", "iou")
 
 
 def study_row(run: PooledRun, studies: pd.DataFrame, figures: tuple[str, ...] = _BRIEF) -> Row:
-    estimates = run.bootstrap.estimates(studies, study_figures)
+    draws = run.draws if studies is run.studies else run.bootstrap.draws(studies, study_figures)
     return {
         "studies": len(studies),
         "not_assessed": int(studies.p_fracture.isna().sum()),
-        **{figure: estimates[figure] for figure in figures},
+        **{figure: Estimate.of(draws[figure]) for figure in figures},
     }
 
 
@@ -128,15 +128,13 @@ def box_tables(runs: Runs) -> Iterator[Table]:
                 )
                 boxes.append(head | run.bootstrap.estimates(rows, measure))
                 boxes_by_fold.append(head | _fold_means(run, _BOXES, "boxes", view))
-        at_hit, at_half = (
-            match_every_box(run.every_box, run.truth, i, run.views) for i in (hit_iou, 0.5)
-        )
+        at_half = match_every_box(run.every_box, run.truth, 0.5, run.views)
         recall = f"recall at {FALSE_BOXES} false boxes per picture"
         every_box.append(
             {
                 "system": name,
                 "AP50": at_half.average_precision(),
-                recall: at_hit.recall_at(FALSE_BOXES),
+                recall: Estimate.of(run.box_recall),
             }
         )
     top_box = (

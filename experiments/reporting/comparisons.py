@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from datamodules.errors import InputError
-from experiments.reporting.pooling import PooledRun
+from experiments.reporting.pooling import FALSE_BOXES, PooledRun
 from experiments.reporting.tables import Table
-from lightning_modules.evaluation.metrics import is_right, study_figures
+from lightning_modules.evaluation.curves import share
+from lightning_modules.evaluation.metrics import Weighted, is_right
 from lightning_modules.evaluation.statistics import Estimate, delong_test, holm, mcnemar_test
 
 ALPHA = 0.05
@@ -22,7 +23,6 @@ def compare(runs: dict[str, PooledRun], reference: str | None) -> tuple[Table, l
     pairs = [(later, earlier) for earlier, later in combinations(runs, 2)]
     if reference is not None:
         pairs = [(name, reference) for name in runs if name != reference]
-    draws = {name: run.bootstrap.draws(run.studies, study_figures) for name, run in runs.items()}
     rows, refused = [], []
     for name, against in pairs:
         if obstacle := runs[name].obstacle_to_pairing(runs[against]):
@@ -32,7 +32,7 @@ def compare(runs: dict[str, PooledRun], reference: str | None) -> tuple[Table, l
         for (figure, test), p in zip(
             _TESTS.items(), _p_values(runs[name], runs[against]), strict=True
         ):
-            gain = draws[name][figure.lower()] - draws[against][figure.lower()]
+            gain = runs[name].draws[figure.lower()] - runs[against].draws[figure.lower()]
             row |= {f"{figure} gain": Estimate.of(gain), f"{test} p": p, f"{test} p, Holm": None}
         rows.append(row)
     for test in _TESTS.values():
@@ -46,6 +46,33 @@ def compare(runs: dict[str, PooledRun], reference: str | None) -> tuple[Table, l
     )
     rows = [{**row, "verdict": _verdict(row)} for row in rows]
     return Table("paired_tests", "Paired tests", note, rows), refused
+
+
+def error_ratios(runs: dict[str, PooledRun], tests: Table) -> Table:
+    """For the pairs that were tested."""
+    errors = {name: _errors(run) for name, run in runs.items()}
+    rows = [
+        {"system": row["system"], "against": row["against"]}
+        | {
+            kind: Estimate.of(share(ours, errors[row["against"]][kind]))
+            for kind, ours in errors[row["system"]].items()
+        }
+        for row in tests.rows
+    ]
+    note = (
+        "A system's errors over the other's, on the same resamples: 0.5 is half as many. Boxes are "
+        f"missed at {FALSE_BOXES} false boxes per picture. These intervals are not corrected."
+    )
+    return Table("error_ratios", "Errors, as ratios", note, rows)
+
+
+def _errors(run: PooledRun) -> Weighted:
+    return {
+        "AUC shortfall": 1 - run.draws["auc"],
+        "wrong decisions": 1 - run.draws["accuracy"],
+        "brier": run.draws["brier"],
+        "boxes missed": 1 - run.box_recall,
+    }
 
 
 def conclusion(tests: Table) -> list[str]:

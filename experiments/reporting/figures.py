@@ -14,7 +14,6 @@ from sklearn.metrics import precision_recall_curve
 
 from experiments.reporting.pooling import PooledRun
 from lightning_modules.evaluation.curves import Roc
-from lightning_modules.evaluation.matching import match_every_box
 
 Curve = tuple[np.ndarray, np.ndarray] | None
 _STYLE = {
@@ -60,7 +59,7 @@ def _calibration(run: PooledRun) -> Curve:
 
 
 def _froc(run: PooledRun) -> Curve:
-    froc = match_every_box(run.every_box, run.truth, run.first.config["hit_iou"], run.views)
+    froc = run.froc
     return (froc.false_boxes, froc.recall) if len(froc.recall) > 1 else None
 
 

@@ -19,10 +19,13 @@ from experiments.results import (
     result_folders,
     system_name,
 )
-from lightning_modules.evaluation.curves import ranks
-from lightning_modules.evaluation.metrics import evaluate
+from lightning_modules.evaluation.curves import Froc, ranks, share
+from lightning_modules.evaluation.matching import match_every_box
+from lightning_modules.evaluation.metrics import Weighted, evaluate, study_figures
 from lightning_modules.evaluation.statistics import PatientBootstrap
 from lightning_modules.evaluation.tables import Predictions, Truth
+
+FALSE_BOXES = 0.25  # per picture
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,26 @@ class PooledRun:
         return PatientBootstrap(self.truth.pictures(self.studies).groupby("study").patient.first())
 
     @cached_property
+    def draws(self) -> Weighted:
+        """The studies' figures as they are, and then in each resample."""
+        return self.bootstrap.draws(self.studies, study_figures)
+
+    @cached_property
+    def froc(self) -> Froc:
+        return match_every_box(self.every_box, self.truth, self.first.config["hit_iou"], self.views)
+
+    @cached_property
+    def box_recall(self) -> np.ndarray:
+        """Draws at one threshold: the one that lets FALSE_BOXES pass in the studies as they are."""
+        pictures = self.truth.pictures(self.studies)
+        true = pictures[pictures.view.isin(self.views)].merge(self.truth.fractures.path)
+        hits, boxes = (
+            self.bootstrap.draws(rows, lambda _, weights: {"count": weights.sum(axis=-1)})["count"]
+            for rows in (self.froc.hits_at(FALSE_BOXES), true)
+        )
+        return share(hits, boxes if len(self.froc.boxes) else 0 * boxes)
+
+    @cached_property
     def metrics(self) -> dict[str, Any]:
         return {
             "folds": self.folds,
@@ -125,8 +148,8 @@ def group_seeds(runs: list[PooledRun], root: Path) -> Systems:
 
 
 def _place(name: str) -> tuple:
-    """The paper's ladder comes first, in its own order."""
-    ladder = ("ap_only", "la_only", "fusion", "fusion_context", "full")
+    """The reference comes first, then the paper's ladder in its own order."""
+    ladder = ("reference", "ap_only", "la_only", "fusion", "fusion_context", "full")
     return tuple(
         (ladder.index(level) if level in ladder else len(ladder), level)
         for level in name.split("/")

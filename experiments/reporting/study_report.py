@@ -7,7 +7,7 @@ from datamodules.errors import InputError
 from datamodules.versioned import write_versioned_json
 from experiments import tracked
 from experiments.reporting import accuracy_tables
-from experiments.reporting.comparisons import compare, conclusion
+from experiments.reporting.comparisons import compare, conclusion, error_ratios
 from experiments.reporting.figures import write_figures
 from experiments.reporting.gallery import Card, worst_first
 from experiments.reporting.page import WORST_CARDS, read_worst, write_page
@@ -38,6 +38,7 @@ def report_runs(
     tables = [
         studies,
         tests,
+        error_ratios(runs, tests),
         accuracy_tables.seed_table(systems),
         *more,
         *accuracy_tables.member_tables(runs),

@@ -55,14 +55,17 @@ class Froc:
     """From boxes with a `score` and a `hit`: recall, by false boxes per picture."""
 
     def __init__(self, boxes: pd.DataFrame, true_boxes: int, pictures: int) -> None:
+        self.boxes = boxes
         counts = boxes.groupby("score").hit.agg(["sum", "size"])[::-1].cumsum()
         self.scores = counts.index.to_numpy(float)  # of each point after the origin
         hits, passed = (np.append(0, counts[column].to_numpy(float)) for column in counts)
         self.recall, self.precision = share(hits, true_boxes), share(hits, passed)
         self.false_boxes = share(passed - hits, pictures)
 
-    def recall_at(self, false_boxes: float) -> float:
-        return float(np.max(self.recall * (self.false_boxes <= false_boxes)))
+    def hits_at(self, false_boxes: float) -> pd.DataFrame:
+        """The hits at the lowest threshold that lets at most so many false boxes pass."""
+        passing = self.scores[self.false_boxes[1:] <= false_boxes]
+        return self.boxes[self.boxes.hit & (self.boxes.score >= passing.min(initial=np.inf))]
 
     def average_precision(self) -> float:
         """Without interpolation, as scikit-learn's."""

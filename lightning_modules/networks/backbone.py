@@ -9,27 +9,27 @@ from torch import Tensor, nn
 STRIDES = (8, 16, 32)
 
 
-def create_stages(name: str, **timm_options: Any) -> Any:
+def create_stages(name: str, levels: int = len(STRIDES), **timm_options: Any) -> Any:
     # timm would also take a hub address or a folder here, which a stored model must not name.
     if not timm.is_model(name):
         raise ValueError(f"timm has no model named {name!r}")
     stages: Any = timm.create_model(
-        name, features_only=True, out_indices=(-3, -2, -1), **timm_options
+        name, features_only=True, out_indices=(-3, -2, -1)[:levels], **timm_options
     )
-    if tuple(stages.feature_info.reduction()) != STRIDES:
+    if tuple(stages.feature_info.reduction()) != STRIDES[:levels]:
         raise ValueError(f"the last stages of {name} must have the strides {STRIDES}")
     return stages
 
 
 class Backbone(nn.Module):
-    """Grey pictures (N, 1, H, W) in [0, 1] to three feature maps. It starts at random weights."""
+    """Grey pictures (N, 1, H, W) in [0, 1] to a feature map per level. It starts at random."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, levels: int = len(STRIDES)) -> None:
         super().__init__()
-        self.stages = create_stages(name)
+        self.stages = create_stages(name, levels)
         self.channels: list[int] = self.stages.feature_info.channels()
         statistics = self.stages.pretrained_cfg
         self.register_buffer("mean", torch.tensor(statistics["mean"])[:, None, None])

@@ -26,6 +26,15 @@ class Architecture:
     shared_heads: bool
     fusion: bool
     peak_cells: int  # above 0, the study's logit also reads that many top cells of the box map
+    levels: int = len(STRIDES)  # fewer leaves out the backbone's coarsest stages
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.levels <= len(STRIDES):
+            raise ValueError(f"levels must be from 1 to {len(STRIDES)}")
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return STRIDES[: self.levels]
 
 
 class Outputs(NamedTuple):
@@ -40,9 +49,9 @@ class Outputs(NamedTuple):
 class TwoViewNetwork(nn.Module):
     def __init__(self, architecture: Architecture, anchors_per_cell: int) -> None:
         super().__init__()
-        channels, levels = architecture.channels, len(STRIDES)
+        channels, levels = architecture.channels, architecture.levels
         self.anchors_per_cell, self.peak_cells = anchors_per_cell, architecture.peak_cells
-        self.backbone = Backbone(architecture.backbone)
+        self.backbone = Backbone(architecture.backbone, levels)
         widths = self.backbone.channels
         self.context = (
             PerLevel(map(ContextExtractor, widths)) if architecture.context else nn.Identity()

@@ -55,9 +55,7 @@ class AnchorSettings:
         if self.fitted_shapes > 0 and len(sides):
             shapes = [_fit_shapes(sides, self.fitted_shapes)] * len(strides)
         else:
-            shapes = [
-                self._shapes(c * stride) for c, stride in zip(self.cells, strides, strict=True)
-            ]
+            shapes = [self._shapes(self.cells[at] * stride) for at, stride in enumerate(strides)]
         return Anchors(shapes, self.angles or _fit_angles(sides))
 
     def _shapes(self, size: float) -> list[Shape]:

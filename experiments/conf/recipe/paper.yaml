@@ -38,10 +38,12 @@ stage2:
   crop:
     size: 256
     follow_bones: false # if true, size is the limit, and the training bones decide
+    upright: false # if true, each crop is turned until its limb points up
     margin: 0.1
     clahe_clip: 2.0
   architecture:
     backbone: resnet152.tv_in1k
+    levels: 3 # at the strides 8, 16 and 32; fewer leaves out the coarsest
     channels: 256
     context: true
     pyramid: true
@@ -68,6 +70,7 @@ stage2:
     nms_iou: 0.1 # null switches suppression off
     max_boxes: 5
   balanced: false # repeat the rarer class in training
+  networks: 1 # above 1, a committee: each network validates on its own share of the patients
   schedule:
     steps: 1500
     batch_size: 12
