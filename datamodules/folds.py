@@ -7,7 +7,6 @@ version, which would move patients between folds at an upgrade.
 import hashlib
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -46,15 +45,10 @@ def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str
     return parts.reindex(images.index, fill_value=Part.TEST.value)
 
 
-class Split(NamedTuple):
-    training: pd.DataFrame
-    validation: pd.DataFrame
-
-
-def inner_splits(images: pd.DataFrame, count: int) -> list[Split]:
-    """Each patient validates once. The folds are those of `inner_folds`."""
+def inner_splits(images: pd.DataFrame, count: int) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The rows that train and those that validate, for each of the inner folds."""
     folds = inner_folds(images, count)
-    splits = [Split(images[folds != fold], images[folds == fold]) for fold in range(count)]
+    splits = [(images[folds != fold], images[folds == fold]) for fold in range(count)]
     if any(validation.empty or rest.fractured.nunique() < 2 for rest, validation in splits):
         raise InputError(
             f"A committee of {count} networks needs as many training patients, and two of each "

@@ -1,7 +1,8 @@
 """The LightningDataModule of stage 2."""
 
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from datamodules.cohort import Cohort
 from datamodules.cohort_tables import View
 from datamodules.crops import BoneRegion, Crop, CropFormat
 from datamodules.errors import InputError
-from datamodules.folds import Part, Split
+from datamodules.folds import Part, inner_splits
 from datamodules.pairs import LabelledPair, collate_pairs
 from datamodules.sampling import TrainingStream, balanced_pool
 from datamodules.studies import LocatedStudy, locate_studies
@@ -28,9 +29,6 @@ class PairedCropDataModule(pl.LightningDataModule):
 
     Training crops come from the labelled bone where there is one, jittered by stage 1's error on
     the validation pictures. Validation crops come from `located`, as test crops do.
-
-    `split` deals the training and validation patients anew. Those that stage 1 trained on then
-    validate on their labelled bones.
     """
 
     def __init__(
@@ -46,34 +44,43 @@ class PairedCropDataModule(pl.LightningDataModule):
         batch_size: int,
         seed: int,
         workers: int = 0,
-        split: Split | None = None,
     ) -> None:
         super().__init__()
         self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
-        seen, unseen = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)  # by stage 1
-        training, validation = split or (seen, unseen)
+        self.crop_format, self.views, self.balanced = crop_format, views, balanced
+        self.steps, self.seed = steps, seed
+        training, validation = cohort.part(Part.TRAIN), cohort.part(Part.VALIDATION)
         known = cohort.known()
         self.labels = dict(zip(known.study, known.fractured, strict=True))
         self.fractures = {path: cohort.fracture_boxes(path) for path in known.path}
-
-        def usable(images: pd.DataFrame, bones: pd.DataFrame) -> list[LocatedStudy]:
-            studies = locate_studies(images, bones, cohort.pictures, crop_format, views)
-            return [study for study in studies if study.regions]
-
-        self.training = usable(training, prefer_labelled(training, located))
-        self.validation = usable(validation, prefer_labelled(seen, located))
-        shift, scale = localizer_error(unseen, located)
+        self.training = self._usable(cohort, training, prefer_labelled(training, located))
+        self.validation = self._usable(cohort, validation, located)
+        shift, scale = localizer_error(validation, located)
         self.shift_jitter = max(shift / (1 + 2 * crop_format.margin), augmentation.min_jitter)
         self.scale_jitter = max(scale, augmentation.min_jitter)
+        self.stream = self._stream()
 
-        labels = np.array([self.labels[study.name] for study in self.training])
-        if len(set(labels)) < 2:
-            raise InputError(
-                f"The training studies with a bone in {' or '.join(views)} do not cover both "
-                "classes. Label more bone boxes, or check stage2.views."
-            )
-        pool = balanced_pool(labels) if balanced else np.arange(len(labels))
-        self.stream = TrainingStream(self._augmented_pair, pool, steps * batch_size, seed)
+    def cross_fitted(self, cohort: Cohort, located: pd.DataFrame, count: int) -> list[Self]:
+        """The same patients, dealt anew for a committee: each validates exactly one network.
+
+        Those that stage 1 trained on validate on their labelled bones.
+        """
+        unseen = cohort.part(Part.VALIDATION)
+        as_taught = self._usable(cohort, unseen, prefer_labelled(unseen, located))
+
+        def among(studies: list[LocatedStudy], images: pd.DataFrame) -> list[LocatedStudy]:
+            names = set(images.study)
+            return sorted((s for s in studies if s.name in names), key=lambda study: study.name)
+
+        members = []
+        for number, (training, validation) in enumerate(inner_splits(cohort.known(), count)):
+            member = copy(self)
+            member.training = among(self.training + as_taught, training)
+            member.validation = among(self.training + self.validation, validation)
+            member.seed = self.seed * count + number
+            member.stream = member._stream()
+            members.append(member)
+        return members
 
     def train_dataloader(self) -> DataLoader:
         return self.stream.batches(self.batch_size, collate_pairs, self.workers, self.trainer)
@@ -89,6 +96,22 @@ class PairedCropDataModule(pl.LightningDataModule):
 
     def plain_pair(self, study: LocatedStudy) -> LabelledPair:
         return self._label(study, {view: region.crop() for view, region in study.regions.items()})
+
+    def _usable(
+        self, cohort: Cohort, images: pd.DataFrame, bones: pd.DataFrame
+    ) -> list[LocatedStudy]:
+        studies = locate_studies(images, bones, cohort.pictures, self.crop_format, self.views)
+        return [study for study in studies if study.regions]
+
+    def _stream(self) -> TrainingStream:
+        labels = np.array([self.labels[study.name] for study in self.training])
+        if len(set(labels)) < 2:
+            raise InputError(
+                f"The training studies with a bone in {' or '.join(self.views)} do not cover both "
+                "classes. Label more bone boxes, or check stage2.views."
+            )
+        pool = balanced_pool(labels) if self.balanced else np.arange(len(labels))
+        return TrainingStream(self._augmented_pair, pool, self.steps * self.batch_size, self.seed)
 
     def _augmented_pair(self, index: int, rng: np.random.Generator) -> LabelledPair:
         study = self.training[index]

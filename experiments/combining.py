@@ -10,7 +10,8 @@ from datamodules.errors import InputError
 from datamodules.studies import Status
 from experiments.reporting.page import write_page
 from experiments.reporting.pooling import PooledRun, read_runs
-from experiments.results import REPORT, FoldResult, essential, write_result
+from experiments.results import REPORT, FoldResult, write_result
+from experiments.sameness import essential
 from lightning_modules.evaluation.calibration import calibrate_on
 from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.metrics import evaluate

@@ -10,7 +10,8 @@ from typing import Any
 from datamodules.cohort import Cohort, load_cohort
 from datamodules.errors import InputError
 from datamodules.phantom import write_phantom_cohort
-from experiments.results import METRICS, FoldResult, differences, essential, read_result
+from experiments.results import METRICS, FoldResult, read_result
+from experiments.sameness import differences, essential
 from experiments.settings import RunSettings
 
 

@@ -7,7 +7,7 @@ from datamodules.errors import InputError
 from datamodules.folds import Part
 from experiments.models import find_model
 from experiments.settings import RunSettings
-from lightning_modules.classifier import NetworkClassifier
+from lightning_modules.network_classifier import NetworkClassifier
 from lightning_modules.pipeline import Pipeline
 
 

@@ -4,15 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.errors import InputError
-from experiments.results import (
-    METRICS,
-    MODEL,
-    FoldResult,
-    check_alike,
-    join,
-    read_result,
-    result_folders,
-)
+from experiments.results import METRICS, MODEL, FoldResult, join, read_result, result_folders
+from experiments.sameness import check_alike
 from lightning_modules.bundle import DESCRIPTION, load_bundle
 from lightning_modules.card import Card
 from lightning_modules.evaluation.thresholds import HeldOut, choose_thresholds

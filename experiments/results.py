@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,22 +21,6 @@ FORMAT_VERSION = 2
 CONFIG, METRICS, REPORT, DETAILS = "config.yaml", "metrics.json", "report.html", "details"
 COCO, MODEL = "boxes.coco.json", "model"
 PREDICTIONS, BOXES = "predictions.csv", "boxes.csv"
-# Where and how a run happens, as against what it computes. The cohort counts by its hash.
-_INCIDENTAL = (
-    "data",
-    "phantom",
-    "out",
-    "sweep_folder",
-    "overwrite",
-    "ablation",
-    "wandb",
-    "trainer.accelerator",
-    "trainer.workers",
-    "trainer.devices",
-    "trainer.checkpoint_seconds",
-)
-# What a result that was stored before these settings existed has for them.
-_IMPLIED = {"stage2.crop.upright": False, "stage2.architecture.levels": 3, "stage2.networks": 1}
 _NUMBERS = {
     *ROTATED_COLUMNS,
     *UPRIGHT_COLUMNS,
@@ -153,53 +137,11 @@ def unfinished_folds(root: Path) -> list[Path]:
     return sorted(fold for fold in folds if not (fold / METRICS).is_file())
 
 
-def essential(config: dict[str, Any]) -> dict[str, Any]:
-    """The settings that a result depends on, by their dotted names."""
-    return {
-        key: value
-        for key, value in _flat(config)
-        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL
-        if (key, value) not in _IMPLIED.items()
-    }
-
-
-def differences(result: FoldResult, config: dict[str, Any], cohort_hash: str) -> list[str]:
-    """How a run with `config` on that cohort would differ from a finished one."""
-    old, new = _IMPLIED | essential(result.config), _IMPLIED | essential(config)
-    changed = [
-        f"{key}: {old.get(key)} → {new.get(key)}"
-        for key in sorted({*old, *new})
-        if old.get(key) != new.get(key)
-    ]
-    return changed + ["the cohort's contents"] * (result.metrics["cohort_hash"] != cohort_hash)
-
-
-def check_alike(results: list[FoldResult]) -> None:
-    first = results[0]
-    for result in results:
-        config = {**result.config, "fold": first.fold}
-        changed = differences(first, config, result.metrics["cohort_hash"])
-        changed += ["the release that made them"] * (result.format_version != first.format_version)
-        if changed:
-            raise InputError(
-                f"Folds {first.fold} and {result.fold} differ in {'; '.join(changed)}. "
-                "Only folds of one setting and one cohort can be pooled: run one of them again."
-            )
-
-
 def join(parts: list[Predictions]) -> Predictions:
     return Predictions(
         pd.concat([part.studies for part in parts], ignore_index=True),
         pd.concat([part.boxes for part in parts], ignore_index=True),
     )
-
-
-def _flat(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _as_literal(config: dict[str, Any]) -> dict[str, Any]:

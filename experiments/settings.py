@@ -22,9 +22,9 @@ from datamodules.cohort_tables import View
 from datamodules.crops import MIN_SIZE, SIZE_STEP
 from datamodules.errors import InputError
 from experiments.trainer import Hardware
-from lightning_modules.classifier import MAX_NETWORKS
 from lightning_modules.localizers.detector import LocalizerKind
 from lightning_modules.losses import AnchorLoss
+from lightning_modules.network_classifier import MAX_NETWORKS
 from lightning_modules.networks.two_view import Architecture
 from lightning_modules.rotated.anchors import AnchorSettings
 from lightning_modules.rotated.matcher import Matcher

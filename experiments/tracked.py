@@ -12,7 +12,8 @@ from datamodules.cohort import Cohort
 from datamodules.picture_store import PictureStore
 from experiments.reporting.overlay import draw_overlay
 from experiments.reporting.tables import Table
-from experiments.results import FoldResult, essential, system_name
+from experiments.results import FoldResult, system_name
+from experiments.sameness import essential
 from experiments.settings import RunSettings
 from lightning_modules.answers import NamedAnswer
 from lightning_modules.evaluation.curves import Roc, precision_at, ranks

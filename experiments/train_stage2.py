@@ -1,6 +1,5 @@
 """Fit stage 2's crops and anchors to the training studies, and train it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,15 +13,14 @@ from datamodules.bones import labelled_bones
 from datamodules.boxes import UPRIGHT_COLUMNS
 from datamodules.cohort import Cohort
 from datamodules.crops import CropFormat, fit_crop_size
-from datamodules.folds import Part, Split, inner_splits
+from datamodules.folds import Part
 from datamodules.paired_crops import PairedCropDataModule
 from datamodules.pose import fit_pose_window
-from datamodules.studies import LocatedStudy
 from experiments.settings import CropSettings, RunSettings, Stage2Settings
 from experiments.trainer import Hardware, fit
 from lightning_modules.answers import Answer, NamedAnswer, tabulate
-from lightning_modules.classifier import NetworkClassifier
 from lightning_modules.evaluation.tables import Predictions
+from lightning_modules.network_classifier import NetworkClassifier
 from lightning_modules.pipeline import Pipeline
 from lightning_modules.pretrained import Weights
 from lightning_modules.stage2 import DetectorSpec, FractureDetector
@@ -63,7 +61,6 @@ def paired_crops(
     crop_format: CropFormat,
     hardware: Hardware,
     seed: int,
-    split: Split | None = None,
 ) -> PairedCropDataModule:
     return PairedCropDataModule(
         cohort,
@@ -76,7 +73,6 @@ def paired_crops(
         batch_size=stage2.schedule.batch_size,
         seed=seed,
         workers=hardware.loader_workers,
-        split=split,
     )
 
 
@@ -101,31 +97,39 @@ def train_network(
     if isinstance(start, Pipeline):
         crop_format = replace(crop_format, size=start.crop_format.size)
     committee, hardware = stage2.networks > 1, settings.trainer
-    splits = inner_splits(cohort.known(), stage2.networks) if committee else [None]
-    detectors: list[FractureDetector] = []
-    held_out: list[NamedAnswer] = []
-    for number, split in enumerate(splits):
-        seed = settings.seed * len(splits) + number
-        data = paired_crops(stage2, cohort, located, crop_format, hardware, seed, split)
-        if not detectors:  # all share their anchors, so that their outputs can be averaged
-            boxes = data.boxes(data.training + data.validation * committee)
-            spec = detector_spec(stage2, crop_format.size, boxes)
-        torch.manual_seed(seed)
-        detector = _first_detector(spec, start, number)
-        if not detectors:
-            facts = _introduce(detector, data, boxes, stage2.networks, hardware)
-        stage = f"stage2-{number + 1}" if number else "stage2"
-        folder = work / stage if number else work
-        fit(detector, data, hardware, stage=stage, folder=folder, seed=seed, tracker=tracker)
-        detectors.append(detector)
-        held_out += _answers(detector, data.validation) if committee else []
-    out_of_fold = tabulate(sorted(held_out, key=lambda named: named.study)) if committee else None
+    whole = paired_crops(stage2, cohort, located, crop_format, hardware, settings.seed)
+    parts = whole.cross_fitted(cohort, located, stage2.networks) if committee else [whole]
+    studies = parts[0].training + (parts[0].validation if committee else [])
+    # All networks share their anchors, so that their outputs can be averaged.
+    boxes = whole.boxes(studies)
+    spec = detector_spec(stage2, crop_format.size, boxes)
+    detectors = [_first_detector(spec, start, n, data.seed) for n, data in enumerate(parts)]
+
+    coverage = detectors[0].anchor_coverage(torch.tensor(boxes).float()) if spec.boxes else None
+    anchors = "no boxes" if coverage is None else f"anchors cover {coverage:.0%} of the boxes"
+    networks = f"{len(parts)} networks, " if committee else ""
+    print(f"Stage 2: {networks}{len(studies)} studies, {crop_format.size} px crops, {anchors}")
+    for number, (detector, data) in enumerate(zip(detectors, parts, strict=True), start=1):
+        stage = "stage2" if number == 1 else f"stage2-{number}"
+        folder = work if number == 1 else work / stage
+        fit(detector, data, hardware, stage=stage, folder=folder, seed=data.seed, tracker=tracker)
+    facts = {
+        "studies": len(studies),
+        "crop_size": crop_format.size,
+        "shift_jitter": whole.shift_jitter,
+        "scale_jitter": whole.scale_jitter,
+        "anchor_coverage": coverage,
+        "device": hardware.device,
+        "precision": hardware.training_precision,
+    }
+    out_of_fold = _out_of_fold(detectors, parts) if committee else None
     return TrainedNetwork(NetworkClassifier(detectors), crop_format, out_of_fold, facts)
 
 
 def _first_detector(
-    spec: DetectorSpec, start: Pipeline | Weights | None, number: int
+    spec: DetectorSpec, start: Pipeline | Weights | None, number: int, seed: int
 ) -> FractureDetector:
+    torch.manual_seed(seed)
     if isinstance(start, Pipeline):
         assert isinstance(start.classifier, NetworkClassifier)
         trained = start.classifier.detectors
@@ -139,35 +143,14 @@ def _first_detector(
     return detector
 
 
-def _introduce(
-    detector: FractureDetector,
-    data: PairedCropDataModule,
-    boxes: np.ndarray,
-    networks: int,
-    hardware: Hardware,
-) -> dict[str, Any]:
-    """Print the facts of the training that is about to begin, and return them."""
-    size, studies = detector.spec.crop_size, len(data.training + data.validation * (networks > 1))
-    coverage = (
-        detector.anchor_coverage(torch.tensor(boxes).float()) if detector.spec.boxes else None
-    )
-    anchors = "no boxes" if coverage is None else f"anchors cover {coverage:.0%} of the boxes"
-    committee = f"{networks} networks, " * (networks > 1)
-    print(f"Stage 2: {committee}{studies} studies, {size} px crops, {anchors}")
-    return {
-        "studies": studies,
-        "crop_size": size,
-        "shift_jitter": data.shift_jitter,
-        "scale_jitter": data.scale_jitter,
-        "anchor_coverage": coverage,
-        "device": hardware.device,
-        "precision": hardware.training_precision,
-    }
-
-
-def _answers(detector: FractureDetector, studies: list[LocatedStudy]) -> Iterator[NamedAnswer]:
-    alone = NetworkClassifier([detector])
-    for study in studies:
-        finding = alone.assess(study.regions, study.side)
-        answer = Answer(study.status, study.reason, finding.probability, None, finding.marks)
-        yield NamedAnswer(study.name, study.paths, answer)
+def _out_of_fold(
+    detectors: list[FractureDetector], parts: list[PairedCropDataModule]
+) -> Predictions:
+    """Each study's answer from the one network that did not learn from it."""
+    answers = []
+    for detector, data in zip(detectors, parts, strict=True):
+        for study in data.validation:
+            finding = NetworkClassifier([detector]).assess(study.regions, study.side)
+            answer = Answer(study.status, study.reason, finding.probability, None, finding.marks)
+            answers.append(NamedAnswer(study.name, study.paths, answer))
+    return tabulate(sorted(answers, key=lambda named: named.study))

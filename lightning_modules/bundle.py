@@ -14,12 +14,13 @@ from datamodules.crops import CropFormat
 from datamodules.errors import InputError
 from datamodules.versioned import read_versioned_json, write_versioned_json
 from lightning_modules.card import Card
-from lightning_modules.classifier import MAX_NETWORKS, Classifier, NetworkClassifier
+from lightning_modules.classifier import Classifier
 from lightning_modules.evaluation.calibration import Calibration
 from lightning_modules.evaluation.tables import Thresholds
 from lightning_modules.familiarity import Familiarity
 from lightning_modules.localizers.detector import LocalizerKind, require_detectron2
 from lightning_modules.model import Model
+from lightning_modules.network_classifier import MAX_NETWORKS, NetworkClassifier
 from lightning_modules.pipeline import Pipeline
 from lightning_modules.stage1 import BoneLocalizer, LocalizerSpec
 from lightning_modules.stage2 import DetectorSpec, FractureDetector

@@ -15,7 +15,7 @@ from datamodules.pose import degrees_to_upright, fit_pose_window
 from experiments import train_stage2
 from lightning_modules.answers import tabulate
 from lightning_modules.bundle import load_bundle
-from lightning_modules.classifier import NetworkClassifier
+from lightning_modules.network_classifier import NetworkClassifier
 from lightning_modules.networks.two_view import Outputs
 from tests.helpers import edit_table, quick_run
 

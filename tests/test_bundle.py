@@ -16,7 +16,8 @@ from datamodules.studies import Status
 from experiments.export import export
 from experiments.models import find_model
 from experiments.report import report
-from experiments.results import differences, join, read_result
+from experiments.results import join, read_result
+from experiments.sameness import differences
 from lightning_modules.answers import Answer, HeatMap, Marks, tabulate
 from lightning_modules.bundle import load_bundle
 from lightning_modules.ensemble import average

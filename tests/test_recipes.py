@@ -7,7 +7,7 @@ from torch import nn
 
 from datamodules.cohort import load_cohort
 from datamodules.errors import InputError
-from experiments.results import essential
+from experiments.sameness import essential
 from experiments.train_stage1 import localizer_spec
 from experiments.train_stage2 import detector_spec
 from experiments.trainer import Hardware

@@ -12,7 +12,7 @@ from experiments.settings import RunSettings, parse_settings
 from experiments.sweep_plan import plain_config
 from experiments.train_stage1 import localizer_spec
 from experiments.train_stage2 import detector_spec
-from lightning_modules.classifier import NetworkClassifier
+from lightning_modules.network_classifier import NetworkClassifier
 from lightning_modules.pretrained import fetch_weights
 from lightning_modules.stage1 import BoneLocalizer
 from lightning_modules.stage2 import FractureDetector

@@ -10,15 +10,8 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import InputError
-from experiments.results import (
-    FoldResult,
-    check_alike,
-    essential,
-    join,
-    read_result,
-    result_folders,
-    system_name,
-)
+from experiments.results import FoldResult, join, read_result, result_folders, system_name
+from experiments.sameness import check_alike, essential
 from lightning_modules.evaluation.curves import Froc, ranks, share
 from lightning_modules.evaluation.matching import match_every_box
 from lightning_modules.evaluation.metrics import Weighted, evaluate, study_figures

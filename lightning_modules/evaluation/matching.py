@@ -9,19 +9,21 @@ from lightning_modules.evaluation.curves import Froc
 from lightning_modules.evaluation.tables import BoxKind, Predictions, Truth
 from lightning_modules.rotated import box_iou_rotated
 
+_PAIRS_PER_CALL = 16  # the op compares all with all, but a call costs as much as hundreds of pairs
+
 
 def match_bones(predictions: Predictions, truth: Truth) -> pd.DataFrame:
     """A row per picture with a labelled bone."""
     pictures = truth.pictures(predictions.studies).dropna(subset=UPRIGHT_COLUMNS)
     boxes = upright_to_rotated(pictures[UPRIGHT_COLUMNS].to_numpy(float))
-    true_boxes = dict(zip(pictures.path, boxes[:, None], strict=True))
-    return _match(pictures, _ranked(predictions, BoxKind.BONE), true_boxes)
+    true = pd.DataFrame(boxes, pictures.index, ROTATED_COLUMNS).assign(path=pictures.path)
+    return _match(pictures, _ranked(predictions, BoxKind.BONE), true)
 
 
 def match_fractures(predictions: Predictions, truth: Truth) -> pd.DataFrame:
     """A row per picture, but for those of fractured studies that have no box."""
     pictures, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
-    return _match(pictures, found, _by_path(truth.fractures))
+    return _match(pictures, found, truth.fractures)
 
 
 def match_every_box(
@@ -31,14 +33,13 @@ def match_every_box(
     pictures, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
     paths = pictures.path[pictures.view.isin(views)]
     found, fractures = (table[table.path.isin(paths)] for table in (found, truth.fractures))
-    true_boxes, boxes = _by_path(fractures), found[ROTATED_COLUMNS].to_numpy(float)
-    hits = np.zeros(len(found), bool)
-    for path, rows in found.groupby("path").indices.items():
-        if path in true_boxes:
-            ious = _ious(boxes[rows], true_boxes[path])
-            for row, overlaps in zip(rows, ious, strict=True):
-                if overlaps.max() >= hit_iou:
-                    hits[row], ious[:, overlaps.argmax()] = True, -1
+    pairs = _overlaps(found, fractures)
+    pairs = pairs[pairs.iou >= hit_iou].sort_values(["found", "iou"], ascending=[True, False])
+    hits, taken = np.zeros(len(found), bool), set()
+    for box, true in zip(pairs.found, pairs.true, strict=True):
+        if not hits[box] and true not in taken:
+            hits[box] = True
+            taken.add(true)
     return Froc(found.assign(hit=hits), len(fractures), len(paths))
 
 
@@ -52,28 +53,26 @@ def _ranked(predictions: Predictions, kind: BoxKind) -> pd.DataFrame:
     return boxes.sort_values("score", ascending=False, kind="stable")
 
 
-def _by_path(table: pd.DataFrame) -> dict[str, np.ndarray]:
-    boxes = table[ROTATED_COLUMNS].to_numpy(float)
-    return {path: boxes[rows] for path, rows in table.groupby("path").indices.items()}
+def _overlaps(found: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
+    """A row for each two boxes of one picture: `path`, their positions in both tables, `iou`."""
+    pairs = pd.merge(
+        pd.DataFrame({"path": found.path.to_numpy(object), "found": range(len(found))}),
+        pd.DataFrame({"path": true.path.to_numpy(object), "true": range(len(true))}),
+    )
+    first, second = (
+        torch.tensor(table[ROTATED_COLUMNS].to_numpy(float)[rows]).split(_PAIRS_PER_CALL)
+        for table, rows in ((found, pairs.found), (true, pairs.true))
+    )
+    ious = [box_iou_rotated(a, b).diagonal() for a, b in zip(first, second, strict=True)]
+    return pairs.assign(iou=torch.cat(ious).numpy().astype(float))
 
 
-def _ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return box_iou_rotated(torch.tensor(first), torch.tensor(second)).numpy()
-
-
-def _match(
-    pictures: pd.DataFrame, ranked: pd.DataFrame, true_boxes: dict[str, np.ndarray]
-) -> pd.DataFrame:
+def _match(pictures: pd.DataFrame, ranked: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
     """By the top box: `study`, `view`, `has_truth`, `score` (missing without a box) and `iou`."""
     top = ranked.drop_duplicates("path")
-    top_box = _by_path(top)
-
-    def iou(path: str) -> float:
-        known = path in top_box and path in true_boxes
-        return _ious(top_box[path], true_boxes[path]).max() if known else 0
-
+    ious = _overlaps(top, true).groupby("path").iou.max()
     return pictures[["study", "view"]].assign(
-        has_truth=pictures.path.isin(true_boxes),
+        has_truth=pictures.path.isin(true.path),
         score=pictures.path.map(top.set_index("path").score).astype(float),
-        iou=pictures.path.map(iou).astype(float),
+        iou=pictures.path.map(ious).astype(float).fillna(0),
     )

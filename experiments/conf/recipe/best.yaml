@@ -15,4 +15,4 @@ stage2:
   rescoring: false
   networks: 5
   schedule:
-    steps: 250
+    steps: ${if_phantom:100,250}

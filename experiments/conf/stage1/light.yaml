@@ -1,5 +1,4 @@
 # A small Faster R-CNN on shrunken pictures. Every recipe but paper shares it.
-# ${if_phantom:A,B} is A on the built-in cohort, and B whenever data= is given.
 d2_config: fast
 backbone: resnet18.tv_in1k
 one_stage_channels: 64
