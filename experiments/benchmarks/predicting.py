@@ -70,7 +70,8 @@ def _time_paper_networks() -> float:
     from experiments.benchmarks.recipes import BareNetworks
 
     paper = BareNetworks("paper", HEIGHT)
-    return min(timeit.repeat(lambda: (paper.stage1(), paper.stage2()), number=1, repeat=2))
+    stages = paper.stage1, paper.stage2
+    return sum(min(timeit.repeat(stage, number=1, repeat=2)) for stage in stages)
 
 
 if __name__ == "__main__":
