@@ -49,14 +49,14 @@ def test_boxes_come_back_in_the_original_pictures_pixels(phantoms, tmp_path, mon
     quick_run(phantoms, tmp_path)
     model, cohort = load_bundle(tmp_path / "fold3/model"), load_cohort(phantoms, 3)
     detector = model.members[0].classifier.module
-    predict = detector.predict_step
+    detect = detector.detections
 
-    def right_half_of_the_crop(batch):
-        found = predict(batch)
+    def right_half_of_the_crop(outputs, present):
+        found = detect(outputs, present)
         boxes = found.boxes.new_tensor([48, 32, 32, 64, 0]).expand_as(found.boxes)
         return found._replace(boxes=boxes)
 
-    monkeypatch.setattr(detector, "predict_step", right_half_of_the_crop)
+    monkeypatch.setattr(detector, "detections", right_half_of_the_crop)
     images = cohort.images[:1].assign(bone_x1=50, bone_y1=100, bone_x2=100, bone_y2=120)
     boxes = tabulate(model.assess_cohort(images, cohort.pictures)).boxes.groupby("kind").first()
     np.testing.assert_allclose(
