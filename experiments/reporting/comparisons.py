@@ -80,7 +80,7 @@ def conclusion(tests: Table) -> list[str]:
     lines = [f"{row['system']} against {row['against']}: {row['verdict']}." for row in real]
     if len(real) < len(tests.rows):
         which = "Every other" if real else "Every"
-        lines.append(f"{which} difference between the systems compared is within noise.")
+        lines.append(f"{which} difference in AUC and accuracy is within noise.")
     return lines
 
 
