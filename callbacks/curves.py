@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pytorch_lightning as pl
 
-from datamodules.atomic import replacing
+from datamodules.storage.atomic import replacing
 
 Row = dict[str, float]  # `step`, and losses
 STEPS_PER_ROW = 10

@@ -11,7 +11,7 @@ import torch
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from datamodules.atomic import replacing
+from datamodules.storage.atomic import replacing
 
 
 class SeedEachStep(pl.Callback):

@@ -2,7 +2,7 @@
 
 import os
 
-from datamodules.radiograph import read_radiograph
+from datamodules.images.radiograph import read_radiograph
 
 # Without this, importing albumentations asks the network for updates.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")

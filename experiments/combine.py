@@ -5,8 +5,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
+from datamodules.storage.outputs import output_folder
 from experiments.cli import late_imports, run_command
-from experiments.outputs import output_folder
 
 
 def combine(config: DictConfig) -> None:
@@ -16,7 +16,7 @@ def combine(config: DictConfig) -> None:
     if len(set(folders)) < 2 or config.out is None:
         raise InputError("Give runs=, two or more runs with commas between them, and out=.")
     with late_imports():
-        from experiments.combining import combine_runs
+        from experiments.results.combining import combine_runs
 
     with output_folder(Path(config.out), config.overwrite) as scratch:
         combine_runs(folders, str(config.rule).replace("_", " "), scratch)

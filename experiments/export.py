@@ -5,8 +5,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
+from datamodules.storage.outputs import check_output, output_folder
 from experiments.cli import late_imports, run_command
-from experiments.outputs import check_output, output_folder
 
 
 def export(config: DictConfig) -> None:
@@ -15,7 +15,7 @@ def export(config: DictConfig) -> None:
     out = Path(config.out)
     check_output(out, config.overwrite)
     with late_imports():
-        from experiments.models import find_model
+        from experiments.results.models import find_model
         from lightning_modules.bundle import save_bundle
 
     model = find_model(Path(config.model), sensitivity=config.sensitivity)

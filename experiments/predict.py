@@ -4,11 +4,11 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from datamodules.cohort_tables import parse_side
+from datamodules.cohort.tables import parse_side
 from datamodules.errors import InputError
 from datamodules.importers.new_studies import Intake, pair_folder, single_study
+from datamodules.storage.outputs import check_output, output_folder
 from experiments.cli import late_imports, optional_path, run_command
-from experiments.outputs import check_output, output_folder
 
 
 def predict(config: DictConfig) -> None:
@@ -18,10 +18,10 @@ def predict(config: DictConfig) -> None:
     out = Path(config.out)
     check_output(out, config.overwrite)
     with late_imports():
-        from experiments.models import find_model
-        from experiments.predicting import predict_into
-        from experiments.results import REPORT
-        from experiments.trainer import Hardware
+        from experiments.prediction.output import predict_into
+        from experiments.results.folder import REPORT
+        from experiments.results.models import find_model
+        from experiments.training.trainer import Hardware
 
     if config.accelerator not in ("auto", "cpu", "cuda"):
         raise InputError(f"accelerator={config.accelerator} must be auto, cpu or cuda.")

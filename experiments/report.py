@@ -15,7 +15,7 @@ def report(config: DictConfig) -> None:
     out = optional_path(config.out)
     if config.external is not None:
         with late_imports():
-            from experiments.external import score_external
+            from experiments.reporting.external import score_external
 
         data = Path(config.external)
         out = out or source.resolve().with_name(f"{source.resolve().name}-on-{data.resolve().name}")
@@ -24,7 +24,7 @@ def report(config: DictConfig) -> None:
     with late_imports():
         from callbacks.tracking import Tracking
         from experiments.reporting.study_report import report_runs
-        from experiments.settings import validated
+        from experiments.training.settings import validated
 
     wandb: Any = OmegaConf.to_container(config.wandb)
     tracking = validated(Tracking, wandb)

@@ -3,19 +3,19 @@
 import sys
 
 from experiments.cli import late_imports, quote_paths, short_errors
-from experiments.sweep_plan import plan_jobs
+from experiments.sweeps.plan import plan_jobs
 
 
 def main(arguments: list[str]) -> None:
     plan = plan_jobs(quote_paths(arguments))
     if plan.is_sweep:
         with late_imports():
-            from experiments.sweep import run_sweep
+            from experiments.sweeps.launch import run_sweep
 
         run_sweep(plan)
     elif plan.jobs:
         with late_imports():
-            from experiments.job import run_job
+            from experiments.sweeps.job import run_job
 
         run_job(plan.jobs[0])
 

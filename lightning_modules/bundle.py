@@ -9,23 +9,23 @@ import torch
 from pydantic import Field, TypeAdapter, ValidationError
 from safetensors.torch import save
 
-from datamodules.cohort_tables import View
-from datamodules.crops import CropFormat
 from datamodules.errors import InputError
-from datamodules.versioned import read_versioned_json, write_versioned_json
-from lightning_modules.card import Card
-from lightning_modules.classifier import Classifier
+from datamodules.geometry.crops import CropFormat
+from datamodules.images.image import View
+from datamodules.storage.versioned import read_versioned_json, write_versioned_json
 from lightning_modules.evaluation.calibration import Calibration
 from lightning_modules.evaluation.tables import Thresholds
-from lightning_modules.familiarity import Familiarity
-from lightning_modules.localizers.detector import LocalizerKind, require_detectron2
-from lightning_modules.model import Model
-from lightning_modules.network_classifier import MAX_NETWORKS, NetworkClassifier
-from lightning_modules.pipeline import Pipeline
-from lightning_modules.stage1 import BoneLocalizer, LocalizerSpec
-from lightning_modules.stage2 import DetectorSpec, FractureDetector
+from lightning_modules.inference.card import Card
+from lightning_modules.inference.model import Model
+from lightning_modules.inference.pipeline import Pipeline
+from lightning_modules.inference.protocols import Classifier
+from lightning_modules.stage1.detector import LocalizerKind, require_detectron2
+from lightning_modules.stage1.familiarity import Familiarity
+from lightning_modules.stage1.module import BoneLocalizer, LocalizerSpec
+from lightning_modules.stage2.method import MAX_NETWORKS, NetworkClassifier
+from lightning_modules.stage2.module import DetectorSpec, FractureDetector
 from lightning_modules.texture.method import TextureClassifier, TextureSpec
-from lightning_modules.weights import damaged, load_weights, read_tensors, serialized
+from lightning_modules.training.weights import damaged, load_weights, read_tensors, serialized
 
 FORMAT_VERSION = 3
 DESCRIPTION, SEEN = "model.json", "seen.safetensors"

@@ -9,7 +9,7 @@ from tests.helpers import REPOSITORY, TINY_STAGE1, edit_table, quick_run
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     """No test may find another's localizer, or leave links in the user's cache."""
-    monkeypatch.setattr("experiments.train_stage1.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("experiments.training.stage1.user_cache_path", lambda _: tmp_path / "cache")
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +44,7 @@ def trained(stored, tmp_path_factory):
     keep.append("trainer.precision=32-true")
     settings = [*TINY_STAGE1, *keep, *(f"stage1.{setting}" for setting in stage1)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("experiments.train_stage1.user_cache_path", lambda _: out / "cache")
+        patch.setattr("experiments.training.stage1.user_cache_path", lambda _: out / "cache")
         for fold in (2, 3):
             start = f"init={stored}/run/fold3/model"
             quick_run(

@@ -10,10 +10,10 @@ import pytest
 from hydra import compose, initialize_config_module
 
 from experiments.cli import quote_paths
-from experiments.fold import run_fold
 from experiments.prepare import prepare
-from experiments.settings import parse_settings
-from experiments.sweep_plan import plain_config
+from experiments.sweeps.plan import plain_config
+from experiments.training.fold import run_fold
+from experiments.training.settings import parse_settings
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"

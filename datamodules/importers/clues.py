@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 
 from pydicom import Dataset
 
-from datamodules.cohort_tables import SIDES, VIEWS, View
+from datamodules.cohort.tables import SIDES, VIEWS
+from datamodules.images.image import View
 from datamodules.importers.draft import OBLIQUE, Picture
 from datamodules.importers.lookup import without_suffix
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
+from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 
 OBLIQUE, SKIP = "oblique", "skip"  # views that no cohort holds
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from datamodules.cohort_checks import study_faults
-from datamodules.folds import assign_folds, split_faults
+from datamodules.cohort.checks import study_faults
+from datamodules.cohort.folds import assign_folds, split_faults
 from datamodules.importers.draft import Draft, grouped_by
 from datamodules.importers.writer import UNDECIDED
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from datamodules.boxes import similarity, transform_points, upright_box
+from datamodules.geometry.boxes import similarity, transform_points, upright_box
 from datamodules.importers.shapes import Annotation, Shape, points, rectangle
 
 

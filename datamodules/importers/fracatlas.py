@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.cohort_tables import View
 from datamodules.errors import InputError
+from datamodules.images.image import View
+from datamodules.images.store import map_in_threads
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.labels import Classes, attach_labels, read_annotations
 from datamodules.importers.scan import inspect_picture
-from datamodules.picture_store import map_in_threads
 
 CENTRES = Path(__file__).with_name("fracatlas_centres.csv")
 OUTLINES = "Annotations/COCO JSON/COCO_fracture_masks.json"

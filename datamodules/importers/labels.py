@@ -9,8 +9,8 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from yaml import YAMLError
 
-from datamodules.boxes import upright_box, upright_to_rotated
-from datamodules.cohort_checks import is_outside
+from datamodules.cohort.checks import is_outside
+from datamodules.geometry.boxes import upright_box, upright_to_rotated
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.lookup import PictureLookup, ambiguity

@@ -4,14 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from datamodules.cohort_tables import IMAGES, View
+from datamodules.cohort.tables import IMAGES
 from datamodules.errors import InputError
+from datamodules.images.image import View
+from datamodules.images.store import map_in_threads
 from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture, grouped_by
 from datamodules.importers.folder import join_sheets
 from datamodules.importers.pairing import name_visits, pair_studies
 from datamodules.importers.scan import add_preview, read_tags, scan_folder
 from datamodules.importers.sheet_rows import load_sheet
-from datamodules.picture_store import map_in_threads
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture, grouped_by
 from datamodules.importers.lookup import without_suffix
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import cv2
 from pydicom import Dataset
 
-from datamodules import dicom
-from datamodules.contrast import equalize
 from datamodules.errors import InputError
+from datamodules.images import dicom
+from datamodules.images.contrast import equalize
+from datamodules.images.radiograph import dicom_header, fingerprint, preview_radiograph
+from datamodules.images.store import map_in_threads
 from datamodules.importers.clues import read_clues
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.lookup import PICTURE_SUFFIXES
-from datamodules.picture_store import map_in_threads
-from datamodules.radiograph import dicom_header, fingerprint, preview_radiograph
 
 MAX_THUMBNAIL_PIXELS = 300
 _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC", "SEG"}

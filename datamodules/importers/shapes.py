@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from datamodules.boxes import canonical, from_corners, to_corners
+from datamodules.geometry.boxes import canonical, from_corners, to_corners
 
 
 class Shape(NamedTuple):

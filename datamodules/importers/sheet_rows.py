@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datamodules.boxes import UPRIGHT_COLUMNS
-from datamodules.cells import Parser, one_of, parse_cells, posix_path
-from datamodules.cohort_tables import FACT_PARSERS
+from datamodules.cohort.tables import FACT_PARSERS
 from datamodules.errors import InputError
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS
 from datamodules.importers.clues import VIEW_WORDS
 from datamodules.importers.draft import SKIP, Draft, Picture
 from datamodules.importers.lookup import PictureLookup, ambiguity
-from datamodules.sheets import read_sheet
+from datamodules.storage.cells import Parser, one_of, parse_cells, posix_path
+from datamodules.storage.sheets import read_sheet
 
 _KEYS = ("path", "study_uid", "accession", "study")
 _ALIASES = {

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from datamodules.cohort_tables import FRACTURES, IMAGES
+from datamodules.cohort.tables import FRACTURES, IMAGES
 from datamodules.errors import InputError
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.lookup import PictureLookup
-from datamodules.sheets import read_sheet, write_sheet
-from datamodules.versioned import read_versioned_json, write_versioned_json
+from datamodules.storage.sheets import read_sheet, write_sheet
+from datamodules.storage.versioned import read_versioned_json, write_versioned_json
 
 FORMAT_VERSION = 1
 UNDECIDED, LEFT_OUT, CHECK, RECORD = "undecided.csv", "left_out.csv", "check.html", "prepared.json"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 
 
 class Carpal(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from datamodules.boxes import similarity, transform_boxes, transform_points
-from datamodules.cohort_tables import View
+from datamodules.geometry.boxes import similarity, transform_boxes, transform_points
+from datamodules.images.image import View
 from datamodules.phantom import anatomy
 
 SCAPHOID_SHARE = 0.15  # of the picture's height

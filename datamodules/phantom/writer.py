@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from datamodules.atomic import claim, staged
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
-from datamodules.cohort import SYNTHETIC_COLUMN
-from datamodules.cohort_tables import FRACTURES, IMAGES, View
+from datamodules.cohort.cohort import SYNTHETIC_COLUMN
+from datamodules.cohort.tables import FRACTURES, IMAGES
+from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
+from datamodules.images.image import View
+from datamodules.images.store import map_in_threads
 from datamodules.phantom.drawing import draw_wrist
-from datamodules.picture_store import map_in_threads
+from datamodules.storage.atomic import claim, staged
 
 ONE_VIEW_SHARE = 0.2  # of the fractures
 
@@ -42,9 +43,9 @@ def _write_study(folder: Path, number: int, height: int) -> tuple[list[tuple], l
     rng = np.random.default_rng(number)
     name, side = f"phantom{number:04}", rng.choice(["L", "R"])
     fractured = number % 7 in (0, 2, 4)  # the published cohort's share, 75 of 175
-    hidden_in = rng.choice(list(View)) if rng.random() < ONE_VIEW_SHARE else None
+    hidden_in = rng.choice([View.AP, View.LA]) if rng.random() < ONE_VIEW_SHARE else None
     rows, boxes = [], []
-    for view in View:
+    for view in (View.AP, View.LA):
         phantom = draw_wrist(view, height, side == "L", fractured and view != hidden_in, rng)
         path = f"images/{name}-{view}.png"
         cv2.imencode(".png", phantom.grey)[1].tofile(folder / path)

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from lightning_modules.losses import AnchorLoss
 from lightning_modules.networks.two_view import Architecture
 from lightning_modules.rotated.anchors import Anchors
 from lightning_modules.rotated.coder import decode
 from lightning_modules.rotated.matcher import Matcher
 from lightning_modules.rotated.selection import BoxSelector
-from lightning_modules.schedule import Schedule
-from lightning_modules.stage2 import Batch, DetectorSpec, FractureDetector
+from lightning_modules.stage2.losses import AnchorLoss
+from lightning_modules.stage2.module import Batch, DetectorSpec, FractureDetector
+from lightning_modules.training.schedule import Schedule
 
 CROP_SIZE = 96
 STUDIES = 12

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
-from experiments.results import FoldResult, write_result
+from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
+from experiments.results.folder import FoldResult, write_result
 from lightning_modules.evaluation.metrics import evaluate
 from lightning_modules.evaluation.tables import BOX_COLUMNS, Predictions, Thresholds, Truth
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pydicom import uid
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from datamodules.phantom.drawing import draw_wrist
 from experiments.benchmarks.commands import time_command
 from experiments.benchmarks.preparing import HEIGHT, as_dicom

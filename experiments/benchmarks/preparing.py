@@ -15,7 +15,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, get_frame
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from datamodules.phantom.drawing import draw_wrist
 from experiments.benchmarks.commands import time_command
 

@@ -5,17 +5,17 @@ from importlib.util import find_spec
 import numpy as np
 from hydra import compose, initialize_config_module
 
-from datamodules.cohort_tables import View
-from datamodules.crops import BoneRegion, CropFormat
+from datamodules.geometry.crops import BoneRegion, CropFormat
+from datamodules.images.image import View
 from datamodules.phantom.drawing import draw_wrist
-from experiments.settings import RunSettings, parse_settings
-from experiments.sweep_plan import plain_config
-from experiments.train_stage1 import localizer_spec
-from experiments.train_stage2 import detector_spec
-from lightning_modules.network_classifier import NetworkClassifier
-from lightning_modules.pretrained import fetch_weights
-from lightning_modules.stage1 import BoneLocalizer
-from lightning_modules.stage2 import FractureDetector
+from experiments.sweeps.plan import plain_config
+from experiments.training.settings import RunSettings, parse_settings
+from experiments.training.stage1 import localizer_spec
+from experiments.training.stage2 import detector_spec
+from lightning_modules.stage1.module import BoneLocalizer
+from lightning_modules.stage2.method import NetworkClassifier
+from lightning_modules.stage2.module import FractureDetector
+from lightning_modules.training.pretrained import fetch_weights
 
 
 def recipe_settings(recipe: str, *overrides: str) -> RunSettings:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from datamodules.phantom.drawing import draw_wrist
 from experiments.benchmarks.texture_reference import REFERENCE_MAPS
 from lightning_modules.texture.maps import MAPS

@@ -11,15 +11,15 @@ import cv2
 import torch
 
 from callbacks.tracking import Tracker
-from datamodules.bones import labelled_bones
-from datamodules.cohort import Cohort, load_cohort
-from datamodules.paired_crops import PairedCropDataModule
+from datamodules.cohort.bones import labelled_bones
+from datamodules.cohort.cohort import Cohort, load_cohort
+from datamodules.loaders.crops import PairedCropDataModule
 from datamodules.phantom import write_phantom_cohort
 from experiments.benchmarks.recipes import recipe_settings
-from experiments.settings import Stage2Settings
-from experiments.train_stage2 import choose_crop_format, detector_spec, paired_crops
-from experiments.trainer import Hardware, fit
-from lightning_modules.stage2 import FractureDetector
+from experiments.training.settings import Stage2Settings
+from experiments.training.stage2 import choose_crop_format, detector_spec, paired_crops
+from experiments.training.trainer import Hardware, fit
+from lightning_modules.stage2.module import FractureDetector
 
 STUDIES, STEPS = 20, 12
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from experiments.reporting.pooling import FALSE_BOXES, PooledRun, Systems
 from experiments.reporting.tables import Spread, Table
+from experiments.results.pooling import FALSE_BOXES, PooledRun, Systems
 from lightning_modules.evaluation.matching import match_bones, match_every_box, match_fractures
 from lightning_modules.evaluation.metrics import (
     bone_figures,

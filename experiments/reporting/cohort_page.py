@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.boxes import UPRIGHT_COLUMNS, upright_to_rotated
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS, upright_to_rotated
+from datamodules.images.radiograph import decode_radiograph
+from datamodules.images.store import map_in_threads
 from datamodules.importers.draft import Draft, Picture
 from datamodules.importers.findings import Review
 from datamodules.importers.writer import LEFT_OUT
-from datamodules.picture_store import map_in_threads
-from datamodules.radiograph import decode_radiograph
 from experiments.reporting.panels import Panel, close_up, outlines
 from experiments.reporting.templates import render
 

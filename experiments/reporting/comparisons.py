@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from datamodules.errors import InputError
-from experiments.reporting.pooling import FALSE_BOXES, PooledRun
 from experiments.reporting.tables import Table
+from experiments.results.pooling import FALSE_BOXES, PooledRun
 from lightning_modules.evaluation.curves import share
 from lightning_modules.evaluation.metrics import Weighted, is_right
 from lightning_modules.evaluation.statistics import Estimate, delong_test, holm, mcnemar_test

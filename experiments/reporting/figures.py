@@ -12,7 +12,7 @@ from matplotlib.rcsetup import cycler
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve
 
-from experiments.reporting.pooling import PooledRun
+from experiments.results.pooling import PooledRun
 from lightning_modules.evaluation.curves import Roc
 
 Curve = tuple[np.ndarray, np.ndarray] | None

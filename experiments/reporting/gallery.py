@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
-from datamodules.picture_store import PictureStore, map_in_threads
+from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
+from datamodules.images.store import PictureStore, map_in_threads
 from experiments.reporting.panels import CLOSE_UP_SIDES, close_up, heat, outlines, points, whole
-from lightning_modules.answers import Marks, NamedAnswer
 from lightning_modules.evaluation.tables import Thresholds, Truth
+from lightning_modules.inference.answers import Marks, NamedAnswer
 
 Card = dict[str, Any]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 import cv2
 import numpy as np
 
-from datamodules.boxes import similarity, to_corners, transform_points
-from datamodules.cohort_tables import View
-from datamodules.contrast import equalize
+from datamodules.geometry.boxes import similarity, to_corners, transform_points
+from datamodules.images.contrast import equalize
+from datamodules.images.image import View
 from experiments.reporting.panels import CLOSE_UP_SIDES, close_up_window
-from lightning_modules.answers import Answer, HeatMap, Marks
+from lightning_modules.inference.answers import Answer, HeatMap, Marks
 
 TILE = 512
 BONE, FRACTURE, LINES, TEXT = (41, 182, 246), (255, 152, 0), (120, 220, 120), (255, 255, 255)  # RGB

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from datamodules.picture_store import PictureStore
+from datamodules.images.store import PictureStore
 from experiments.reporting.gallery import Card, study_cards
 from experiments.reporting.summary import caveats, metric_tables
 from experiments.reporting.templates import render
-from experiments.results import DETAILS, REPORT, FoldResult
-from lightning_modules.answers import NamedAnswer
+from experiments.results.folder import DETAILS, REPORT, FoldResult
+from lightning_modules.inference.answers import NamedAnswer
 
 WORST_CARDS = 12
 _WORST = f"{DETAILS}/worst.json"

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from datamodules.boxes import to_corners
-from datamodules.contrast import equalize
+from datamodules.geometry.boxes import to_corners
+from datamodules.images.contrast import equalize
 
 PANEL_PIXELS = 256
 CLOSE_UP_SIDES = 1.5  # bone sides

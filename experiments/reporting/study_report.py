@@ -4,17 +4,17 @@ from pathlib import Path
 
 from callbacks.tracking import Tracking
 from datamodules.errors import InputError
-from datamodules.versioned import write_versioned_json
-from experiments import tracked
+from datamodules.storage.versioned import write_versioned_json
 from experiments.reporting import accuracy_tables
 from experiments.reporting.comparisons import compare, conclusion, error_ratios
 from experiments.reporting.figures import write_figures
 from experiments.reporting.gallery import Card, worst_first
 from experiments.reporting.page import WORST_CARDS, read_worst, write_page
-from experiments.reporting.pooling import PooledRun, Systems, group_seeds, read_runs
 from experiments.reporting.summary import caveats
 from experiments.reporting.templates import render
-from experiments.results import FORMAT_VERSION, REPORT, unfinished_folds
+from experiments.results.folder import FORMAT_VERSION, REPORT, unfinished_folds
+from experiments.results.pooling import PooledRun, Systems, group_seeds, read_runs
+from experiments.training import tracked
 from lightning_modules.evaluation.statistics import RESAMPLES
 
 _CARDS_IN_ALL = 20

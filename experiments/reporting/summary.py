@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from experiments.reporting.tables import HEADINGS, cell_text
-from lightning_modules.localizers.detector import LocalizerKind
+from lightning_modules.stage1.detector import LocalizerKind
 
 
 def metric_tables(metrics: dict[str, Any], config: dict[str, Any]) -> dict[str, pd.DataFrame]:

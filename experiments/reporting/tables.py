@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from datamodules.sheets import write_sheet
+from datamodules.storage.sheets import write_sheet
 from lightning_modules.evaluation.statistics import Estimate
 
 HEADINGS = {

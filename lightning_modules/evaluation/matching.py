@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from datamodules.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
+from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS, upright_to_rotated
 from lightning_modules.evaluation.curves import Froc
 from lightning_modules.evaluation.tables import BoxKind, Predictions, Truth
 from lightning_modules.rotated import box_iou_rotated

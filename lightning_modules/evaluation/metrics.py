@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from lightning_modules.evaluation.curves import Roc, ranks, share
 from lightning_modules.evaluation.matching import match_bones, match_fractures
 from lightning_modules.evaluation.subgroups import subgroups

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from datamodules.cohort_tables import subgroup_columns
+from datamodules.cohort.tables import subgroup_columns
 
 MAX_SUBGROUPS = 8
 _NUMBER_GROUPS = 3

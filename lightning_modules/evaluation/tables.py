@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import pandas as pd
 
-from datamodules.boxes import ROTATED_COLUMNS
+from datamodules.geometry.boxes import ROTATED_COLUMNS
 
 STUDY_COLUMNS = ["study", "status", "p_fracture", "reason"]
 BOX_COLUMNS = ["study", "view", "path", "kind", *ROTATED_COLUMNS, "score"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
-from datamodules.cohort_tables import View
 from datamodules.errors import InputError
+from datamodules.images.image import View
 from lightning_modules.evaluation.matching import match_every_box
 from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 

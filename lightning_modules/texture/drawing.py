@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from datamodules.boxes import transform_points, upright_box
-from lightning_modules.answers import HeatMap, Marks
+from datamodules.geometry.boxes import transform_points, upright_box
+from lightning_modules.inference.answers import HeatMap, Marks
 from lightning_modules.texture.patches import Patch
 from lightning_modules.texture.sampling import Grid
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
-from datamodules.cohort_tables import View
+from datamodules.images.image import View
 from lightning_modules.evaluation.calibration import Calibration
 from lightning_modules.texture.estimators import GaussianBayes, GiniSVM, kernel_expansion
 from lightning_modules.texture.maps import MAPS

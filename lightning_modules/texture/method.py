@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import save
 
-from datamodules.cohort_tables import View
-from datamodules.crops import BoneRegion
-from lightning_modules.answers import Finding, Marks
-from lightning_modules.classifier import Classifier
+from datamodules.geometry.crops import BoneRegion
+from datamodules.images.image import View
 from lightning_modules.evaluation.rules import combine, rule_names
+from lightning_modules.inference.answers import Finding, Marks
+from lightning_modules.inference.protocols import Classifier
 from lightning_modules.texture.drawing import draw_marks
 from lightning_modules.texture.maps import MAPS
 from lightning_modules.texture.members import Member, MemberSpec

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from datamodules import pose
-from datamodules.boxes import similarity, transform_points, upright_box
-from datamodules.crops import BoneRegion
-from lightning_modules.familiarity import lack_of_structure
+from datamodules.geometry import pose
+from datamodules.geometry.boxes import similarity, transform_points, upright_box
+from datamodules.geometry.crops import BoneRegion
+from lightning_modules.stage1.familiarity import lack_of_structure
 from lightning_modules.texture.contour import Snake
 from lightning_modules.texture.sampling import Grid
 

@@ -11,8 +11,8 @@ import sklearn
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from datamodules.cohort_tables import View
 from datamodules.errors import InputError
+from datamodules.images.image import View
 from lightning_modules.evaluation.calibration import fit_platt
 from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.rules import combine, rule_names

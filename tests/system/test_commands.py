@@ -63,7 +63,7 @@ def test_the_wheel_holds_every_file_and_runs_with_no_data(tmp_path):
             ["detectron2", "hydra", "datamodules", "cv2", "pytest"],
         ),
         ("experiments.prepare", ["torch", "numba", "sklearn"]),
-        ("experiments.fold, lightning_modules.localizers.one_stage", ["detectron2"]),
+        ("experiments.training.fold, lightning_modules.stage1.one_stage", ["detectron2"]),
     ],
 )
 def test_imports_stay_light(tmp_path, module, absent):

@@ -26,15 +26,15 @@ setattr(owner, name, dying)
 main(arguments)
 """
 KILLS = [
-    ("lightning_modules.stage1:BoneLocalizer", "training_step", "8", ""),
+    ("lightning_modules.stage1.module:BoneLocalizer", "training_step", "8", ""),
     ("torch", "save", "2", "Resuming stage1 from step 7"),
     (
-        "lightning_modules.stage2:FractureDetector",
+        "lightning_modules.stage2.module:FractureDetector",
         "training_step",
         "9",
         "Resuming stage1 from step 8",
     ),
-    ("experiments.fold", "save_bundle", "1", "Resuming stage2 from step 7"),
+    ("experiments.training.fold", "save_bundle", "1", "Resuming stage2 from step 7"),
 ]
 
 

@@ -1,0 +1,1 @@
+"""A labelled cohort: its tables, their rules, and its folds."""

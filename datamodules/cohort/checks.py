@@ -1,0 +1,78 @@
+"""The rules that a cohort must keep. Each check yields messages with the file and the rows.
+
+Tables are indexed by row number. Cells that did not parse are missing, and are reported already.
+"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from datamodules.cohort.tables import FRACTURES, IMAGES
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS
+
+
+def study_faults(images: pd.DataFrame) -> Iterator[str]:
+    for (study, view), rows in _groups_of_repeats(images, ["study", "view"]):
+        yield f"{_at(rows)}: study {study} has {len(rows)} pictures for view {view}. Keep one."
+    for (path,), rows in _groups_of_repeats(images, ["path"]):
+        yield f"{_at(rows)}: {path} is listed {len(rows)} times. Keep one row."
+    for column in ("patient", "fractured"):
+        for study, rows in _groups_that_disagree(images, "study", column):
+            yield f"{_at(rows)}: the rows of study {study} differ in {column}. Make them agree."
+    for study, rows in images[images.fractured.isna()].groupby("study"):
+        yield f"{_at(rows)}: study {study} has a label or a box. Give all its rows fractured."
+    for patient, rows in _groups_that_disagree(images, "patient", "fold"):
+        folds = " and ".join(f"{fold:.0f}" for fold in sorted(rows.fold.dropna().unique()))
+        yield f"{_at(rows)}: patient {patient} is in folds {folds}. Keep a patient in one fold."
+    if images.fold.notna().any() and images.fold.isna().any():
+        yield f"{_at(images[images.fold.isna()])}: no fold. Give every row a fold, or none."
+
+
+def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
+    """`sizes` has the width and height of each readable picture, by path."""
+    bones = images[["path", *UPRIGHT_COLUMNS]].dropna(how="all", subset=UPRIGHT_COLUMNS)
+    for row, path, x1, y1, x2, y2, width, height in bones.join(sizes, on="path").itertuples():
+        if pd.isna([x1, y1, x2, y2]).any():
+            yield f"{IMAGES} row {row}: the bone box is incomplete. Give four numbers, or none."
+        elif x2 <= x1 or y2 <= y1:
+            yield f"{IMAGES} row {row}: the bone box is empty. It needs x1 < x2 and y1 < y2."
+        elif is_outside((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, width, height):
+            yield f"{IMAGES} row {row}: the bone box {_outside(path, width, height)}"
+
+
+def fracture_faults(
+    fractures: pd.DataFrame, images: pd.DataFrame, sizes: pd.DataFrame
+) -> Iterator[str]:
+    listed, healthy = set(images.path), set(images.path[images.fractured == 0])
+    boxes = fractures.dropna().join(sizes, on="path")
+    for row, path, cx, cy, w, h, _, width, height in boxes.itertuples():
+        where = f"{FRACTURES} row {row}"
+        if path not in listed:
+            yield f"{where}: {path} is not in {IMAGES}. Add it there, or correct the path."
+        if path in healthy:
+            yield f"{where}: {path} has a box, but fractured is 0. Correct one of the two."
+        if w <= 0 or h <= 0:
+            yield f"{where}: the box is empty. It needs w > 0 and h > 0."
+        elif is_outside(cx, cy, min(w, h), min(w, h), width, height):
+            yield f"{where}: the box {_outside(path, width, height)}"
+
+
+def is_outside(cx: float, cy: float, w: float, h: float, width: float, height: float) -> bool:
+    """A box may overhang, as a wrist at the edge does. False where the size is unknown (NaN)."""
+    return cx < 0 or cy < 0 or cx > width or cy > height or w > width or h > height
+
+
+def _outside(path: str, width: float, height: float) -> str:
+    return f"lies outside {path} ({width:.0f}×{height:.0f}). Give it in that picture's pixels."
+
+
+def _groups_of_repeats(images: pd.DataFrame, columns: list[str]) -> Iterator[tuple]:
+    return iter(images[images.duplicated(columns, keep=False)].groupby(columns))
+
+
+def _groups_that_disagree(images: pd.DataFrame, key: str, column: str) -> Iterator[tuple]:
+    return iter(images[images.groupby(key)[column].transform("nunique") > 1].groupby(key))
+
+
+def _at(rows: pd.DataFrame) -> str:
+    return f"{IMAGES} row{'s' * (len(rows) > 1)} {', '.join(map(str, rows.index))}"

@@ -1,0 +1,95 @@
+"""Stratified, patient-disjoint folds and the inner validation split.
+
+They follow from patient names and labels alone. scikit-learn's splitters also depend on its
+version, which would move patients between folds at an upgrade.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from datamodules.cohort.tables import IMAGES
+from datamodules.errors import InputError
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS
+
+FOLD_COUNT = 5
+VALIDATION_PARTS = 5
+
+
+class Part(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+def assign_folds(images: pd.DataFrame) -> pd.Series:
+    """Each row's fold: the cohort's own where it has them."""
+    return images.fold if images.fold.notna().any() else _deal(images, FOLD_COUNT, salt="folds")
+
+
+def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> pd.Series:
+    """Each row's part when `fold` is held out. The held-out rows' labels play no role.
+
+    A patient with a copy of a held-out picture, by each path's fingerprint, is in no part.
+    """
+    held_out, pictures = assign_folds(images) == fold, images.path.map(fingerprints)
+    copies = pictures.isin(pictures[held_out].dropna())
+    others = images[~held_out]
+    # The last pile fills last, so a class with few patients stays in training.
+    validating = _deal(others, VALIDATION_PARTS, salt=f"validation {fold}") == VALIDATION_PARTS - 1
+    parts = validating.map({True: Part.VALIDATION.value, False: Part.TRAIN.value}).astype(object)
+    parts = parts.mask(others.patient.isin(images.patient[copies]))
+    return parts.reindex(images.index, fill_value=Part.TEST.value)
+
+
+def inner_splits(images: pd.DataFrame, count: int) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The rows that train and those that validate, for each of the inner folds."""
+    folds = inner_folds(images, count)
+    splits = [(images[folds != fold], images[folds == fold]) for fold in range(count)]
+    if any(validation.empty or rest.fractured.nunique() < 2 for rest, validation in splits):
+        raise InputError(
+            f"A committee of {count} networks needs as many training patients, and two of each "
+            "class. Add studies, or pass stage2.networks=1."
+        )
+    return splits
+
+
+def inner_folds(images: pd.DataFrame, count: int) -> pd.Series:
+    """Each row's fold in a cross-validation within `images`."""
+    return _deal(images, count, salt="inner")
+
+
+def split_faults(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> Iterator[str]:
+    images = images.dropna(subset=["study", "patient", "fractured"])
+    folds = sorted(assign_folds(images).dropna().astype(int).unique())
+    if fold not in folds:
+        yield f"{IMAGES}: fold {fold} does not exist. Choose from {', '.join(map(str, folds))}."
+    training = images[assign_parts(images, fold, fingerprints) == Part.TRAIN]
+    for label, name in enumerate(["healthy", "fractured"]):
+        if label not in set(training.fractured):
+            yield (
+                f"{IMAGES}: the training set of fold {fold} has no {name} study. "
+                "Training needs both classes: add studies, or change the folds. "
+                "Patients with a copy of a test picture do not count."
+            )
+    if training[UPRIGHT_COLUMNS].dropna().empty:
+        yield f"{IMAGES}: the training set of fold {fold} has no bone box. Label some pictures."
+
+
+def _deal(images: pd.DataFrame, piles: int, salt: str) -> pd.Series:
+    """Give each patient, largest first, to the pile with the fewest studies of their class."""
+    patients = images.groupby("patient").agg(label=("fractured", "max"), size=("study", "nunique"))
+    patients["lot"] = [
+        hashlib.sha256(f"{salt} {name}".encode()).hexdigest() for name in patients.index
+    ]
+    patients = patients.sort_values(["label", "size", "lot"], ascending=False)
+    studies = np.zeros((2, piles), int)
+    pile_of = {}
+    for patient, label, size, _ in patients.itertuples():
+        pile = int(np.lexsort((studies.sum(axis=0), studies[int(label)]))[0])
+        studies[int(label), pile] += size
+        pile_of[patient] = pile
+    return images.patient.map(pile_of)

@@ -1,0 +1,1 @@
+"""Boxes, wrists and crops, and the mappings between their coordinates."""

@@ -1,0 +1,1 @@
+"""Files on disk: tables, versioned JSON, and folders that appear whole."""

@@ -1,0 +1,1 @@
+"""What a finished fold stores, and what is made of several."""

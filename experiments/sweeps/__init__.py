@@ -1,0 +1,1 @@
+"""Many folds and settings, on one machine or a cluster."""

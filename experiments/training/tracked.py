@@ -1,0 +1,87 @@
+"""What goes to W&B: settings and figures, and never a name, a path or a subgroup's value."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from callbacks.tracking import Tracker, Tracking
+from datamodules.cohort.cohort import Cohort
+from datamodules.images.store import PictureStore
+from experiments.reporting.overlay import draw_overlay
+from experiments.reporting.tables import Table
+from experiments.results.folder import FoldResult, system_name
+from experiments.results.identity import essential
+from experiments.training.settings import RunSettings
+from lightning_modules.evaluation.curves import Roc, precision_at, ranks
+from lightning_modules.inference.answers import NamedAnswer
+
+_FIGURES = ("stage1", "study", "study_assessed_only", "boxes", "true_crops")
+_FILES = ("init", "stage1.weights", "stage2.weights", "stage1.d2_config")
+_NO_FILES = (None, "pretrained", "random", "fast", "paper")
+_GRID = np.linspace(0, 1, 51)  # the same for all runs, so that W&B can average a group's curves
+_PICTURES = 12
+
+
+def group_name(config: dict[str, Any]) -> str:
+    """From the settings, since a folder's name may be the cohort's."""
+    return system_name(config["sweep_folder"].split("/"), config)
+
+
+def fold_run(
+    settings: RunSettings, config: dict[str, Any], cohort: Cohort, run_id: str
+) -> AbstractContextManager[Tracker]:
+    public = {
+        key: "a file" if key in _FILES and value not in _NO_FILES else value
+        for key, value in essential(config).items()
+    }
+    group = group_name(config)
+    return Tracker().running(
+        settings.wandb,
+        settings.out,
+        id=run_id,
+        name=f"{group} fold{settings.fold} seed{settings.seed}",
+        group=group,
+        job_type="fold",
+        config={**public, "ablation": settings.ablation, "synthetic": cohort.synthetic},
+    )
+
+
+def log_result(
+    tracker: Tracker,
+    result: FoldResult,
+    tracking: Tracking,
+    answers: list[NamedAnswer],
+    pictures: PictureStore,
+) -> None:
+    figures = pd.json_normalize({"test": {key: result.metrics[key] for key in _FIGURES}}, sep="/")
+    tracker.log(figures.iloc[0].dropna().astype(float).to_dict())
+    labels = result.truth.labels(result.test.studies).to_numpy()
+    scores = ranks(labels, result.test.studies.p_fracture.to_numpy())
+    if len(set(labels)) == 2:
+        curves: dict[str, dict[str, Any]] = {
+            "roc": {
+                "false_positive_rate": _GRID,
+                "sensitivity": list(map(Roc(labels, scores).sensitivity_at, 1 - _GRID)),
+            },
+            "pr": {"recall": _GRID, "precision": precision_at(labels, scores, _GRID)},
+        }
+        for name, columns in curves.items():
+            tracker.log_curve(name, pd.DataFrame(columns).to_dict("records"), next(iter(columns)))
+    if tracking.pictures:
+        for number, row in enumerate(np.argsort(-np.abs(scores - labels))[:_PICTURES], start=1):
+            _, paths, answer = answers[row]
+            shown = {view: pictures[path] for view, path in paths.items()}
+            overlay = draw_overlay(shown, answer.decided(result.thresholds))
+            caption = f"labelled {'fractured' if labels[row] else 'not fractured'}"
+            tracker.log_media(f"worst/{number}", "Image", overlay, caption=caption)
+
+
+def log_summary(tracking: Tracking, out: Path, tables: list[Table], names: dict[str, str]) -> None:
+    """`names` gives each system's group."""
+    with Tracker().running(tracking, out, name="summary", job_type="summary") as tracker:
+        for table in (table for table in tables if table.rows):
+            numbers = table.numbers().replace({"system": names, "against": names})
+            tracker.log_media(f"comparison/{table.name}", "Table", dataframe=numbers)

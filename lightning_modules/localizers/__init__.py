@@ -1,1 +1,0 @@
-"""Stage 1 detectors. Only `faster_rcnn` imports Detectron2."""

@@ -1,0 +1,1 @@
+"""Stage 1 finds the bone. Only `faster_rcnn` imports Detectron2."""

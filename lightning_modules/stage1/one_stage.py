@@ -1,0 +1,65 @@
+"""torchvision's FCOS, on the backbone and pyramid that stage 2 uses."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.fcos import FCOS, FCOSHead
+from torchvision.models.detection.transform import GeneralizedRCNNTransform
+
+from lightning_modules.networks.backbone import STRIDES, Backbone
+from lightning_modules.networks.pyramid import Pyramid
+from lightning_modules.stage1.detector import Detector
+
+
+class _Features(nn.Module):
+    def __init__(self, backbone: str, channels: int) -> None:
+        super().__init__()
+        self.backbone = Backbone(backbone)
+        self.pyramid = Pyramid(self.backbone.channels, channels)
+        self.out_channels = channels
+
+    def forward(self, grey: Tensor) -> dict[int, Tensor]:
+        return dict(enumerate(self.pyramid(self.backbone(grey))))
+
+
+class _PadOnly(GeneralizedRCNNTransform):
+    """Pictures arrive at their final size, and the backbone normalises them."""
+
+    def __init__(self) -> None:
+        super().__init__(min_size=1, max_size=1, image_mean=[0], image_std=[1])
+
+    def resize(self, image: Tensor, target: Any = None) -> tuple[Tensor, Any]:
+        return image, target
+
+
+class OneStage(Detector):
+    def __init__(self, *, backbone: str, channels: int) -> None:
+        super().__init__()
+        head = FCOSHead(channels, num_anchors=1, num_classes=1, num_convs=2)
+        # Distances pass through a ReLU, where a start at zero would leave some without a gradient.
+        nn.init.constant_(head.regression_head.bbox_reg.bias, 3)
+        self.model = FCOS(
+            _Features(backbone, channels),
+            num_classes=1,
+            anchor_generator=AnchorGenerator([(stride,) for stride in STRIDES], [(1,)] * 3),
+            head=head,
+            score_thresh=0.05,
+            nms_thresh=0.5,
+            topk_candidates=100,
+        )
+        self.model.transform = _PadOnly()
+
+    def backbone(self) -> nn.Module:
+        return self.model.backbone.backbone.stages
+
+    def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
+        truth = [{"boxes": boxes, "labels": boxes.new_zeros(len(boxes)).long()} for boxes in bones]
+        return self.model([picture[None] / 255 for picture in pictures], truth)
+
+    def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.model([picture[None] / 255])[0]
+        return found["boxes"], found["scores"]
+
+    def features(self, picture: Tensor) -> Tensor:
+        return self.model.backbone.backbone(picture[None, None] / 255)[-2][0]

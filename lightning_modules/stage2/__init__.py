@@ -1,0 +1,1 @@
+"""Stage 2 says whether and where the bone is broken."""

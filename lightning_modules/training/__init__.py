@@ -1,0 +1,1 @@
+"""What the networks of every stage share: schedules and weights."""

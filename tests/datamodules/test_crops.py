@@ -1,0 +1,77 @@
+import cv2
+import numpy as np
+import pytest
+
+from datamodules.geometry.boxes import canonical, from_corners, to_corners, transform_boxes
+from datamodules.geometry.crops import BoneRegion, CropFormat, fit_crop_size
+from datamodules.images.contrast import equalize
+from datamodules.loaders.augmentation import Augmentation
+from tests.geometry import polygon, random_boxes, reference_iou
+
+
+def painted(box, side):
+    """A picture that is bright inside the box, drawn with OpenCV's own clockwise convention."""
+    (cx, cy, w, h), angle = 4 * box[:4], box[4]
+    corners = cv2.boxPoints(((cx - 0.5, cy - 0.5), (w, h), -angle))
+    fine = np.zeros((4 * side, 4 * side), np.uint8)
+    cv2.fillPoly(fine, [np.round(corners * 16).astype(np.int32)], 255, shift=4)
+    return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA).astype(np.uint16) * 257
+
+
+def box_of_bright_pixels(grey):
+    moments = cv2.moments(grey.astype(np.float32))
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+    angle = -np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+    return centre, angle, moments["m00"] / 255
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_cropped_and_flipped_box_lands_on_the_same_pixels(seed):
+    rng = np.random.default_rng(seed)
+    side = rng.choice([60, 200])  # one is enlarged and one is shrunk
+    centre = rng.uniform(130, 170, 2)
+    fracture = np.array(
+        [*(centre + rng.uniform(-5, 5, 2)), side / 2, side / 6, rng.uniform(-90, 90)]
+    )
+    reach = np.array([side / 2, side / 3])
+    bone = np.hstack([centre - reach, centre + reach])
+    region = BoneRegion(painted(fracture, 300), bone, CropFormat(96, 0.1, None))
+    crop = region.crop(rng.uniform(-0.05, 0.05, 2), rng.uniform(0.9, 1.1), rng.uniform(-30, 30))
+    flips = Augmentation(horizontal_flip=0.5, vertical_flip=0.5, transpose=0.5)
+    grey, [box] = flips.flip_and_shade(
+        crop.grey, transform_boxes(fracture[None], crop.from_picture), rng
+    )
+
+    centre, angle, area = box_of_bright_pixels(grey)
+    np.testing.assert_allclose(box[:2], centre, atol=0.15)
+    assert abs((box[4] - angle + 90) % 180 - 90) < 1
+    assert box[2] * box[3] == pytest.approx(area, rel=0.06)
+
+
+def test_corners_agree_with_shapely_and_round_trip():
+    boxes = random_boxes(np.random.default_rng(0), 200)
+    tidy = canonical(boxes)
+    assert (tidy[:, 2] >= tidy[:, 3]).all()
+    assert ((tidy[:, 4] >= -90) & (tidy[:, 4] < 90)).all()
+    np.testing.assert_allclose(from_corners(to_corners(boxes)), tidy, atol=1e-9)
+    for box, same, corners in zip(boxes, tidy, to_corners(boxes), strict=True):
+        np.testing.assert_allclose(polygon(box).bounds, [*corners.min(0), *corners.max(0)])
+        assert reference_iou(box, same + 1e-7) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_bone_at_the_pictures_corner_gives_a_whole_square():
+    pixels = np.random.default_rng(0).integers(0, 4096, (50, 70), np.uint16)
+    crop = BoneRegion(pixels, np.array([-5.0, -5, 30, 20]), CropFormat(64, 0.1, 2)).crop()
+    assert crop.grey.shape == (64, 64)
+    assert crop.from_picture[0, 0] == crop.from_picture[1, 1]
+
+
+@pytest.mark.parametrize(("bone", "size"), [(20, 64), (80, 96), (150, 192), (400, 256)])
+def test_the_crop_size_follows_the_bones_up_to_its_limit(bone, size):
+    assert fit_crop_size(np.array([[0, 0, bone, bone / 2]]), margin=0.1, limit=256) == size
+
+
+def test_clahe_is_deterministic_and_keeps_a_12_bit_pictures_greys():
+    pixels = np.random.default_rng(0).integers(1000, 3000, (64, 64), np.uint16)
+    np.testing.assert_array_equal(equalize(pixels, 2, 4), equalize(pixels, 2, 4))
+    assert len(np.unique(equalize(pixels, 2, 4))) > 200
