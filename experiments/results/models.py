@@ -7,7 +7,8 @@ from datamodules.errors import InputError
 from experiments.results.folder import METRICS, MODEL, FoldResult, join, read_result, result_folders
 from experiments.results.identity import check_alike
 from lightning_modules.bundle import DESCRIPTION, load_bundle
-from lightning_modules.evaluation.thresholds import HeldOut, choose_thresholds
+from lightning_modules.evaluation.choosing import choose_thresholds
+from lightning_modules.evaluation.thresholds import HeldOut
 from lightning_modules.inference.card import Card
 from lightning_modules.inference.model import Model
 

@@ -28,8 +28,9 @@ from experiments.training.texture import ORIGINAL_PIXELS, train_texture_method
 from experiments.training.trainer import CURVES
 from lightning_modules.bundle import save_bundle
 from lightning_modules.evaluation.calibration import calibrate_on
+from lightning_modules.evaluation.choosing import choose_thresholds
 from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
-from lightning_modules.evaluation.thresholds import HeldOut, choose_thresholds
+from lightning_modules.evaluation.thresholds import HeldOut
 from lightning_modules.inference.answers import tabulate
 from lightning_modules.inference.card import Card
 from lightning_modules.inference.model import Model, picture_digest

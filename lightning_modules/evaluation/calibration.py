@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from lightning_modules.evaluation.tables import Predictions, Truth
@@ -42,6 +41,8 @@ def calibrate_on(validation: Predictions, truth: Truth) -> Calibration | None:
 
 def fit_platt(scores: np.ndarray, positive: np.ndarray) -> Calibration:
     """Platt's targets stay short of 0 and 1, which keeps the line finite for parted classes."""
+    from scipy.optimize import minimize  # slow to import, and prediction does not need it
+
     positives, negatives = np.sum(positive == 1), np.sum(positive != 1)
     targets = np.where(positive == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     centre, spread = scores.mean(), max(scores.std(), 1e-6)

@@ -114,7 +114,9 @@ def box_figures(matches: pd.DataFrame, weights: np.ndarray, hit_iou: float) -> W
 
 
 def by_view(matches: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {**{view.value: matches[matches.view == view] for view in View}, "both": matches}
+    """The views that occur, and then all of them together, as "both"."""
+    views = [view.value for view in View if (matches.view == view).any()]
+    return {view: matches[matches.view == view] for view in views} | {"both": matches}
 
 
 def _per_view(matches: pd.DataFrame, measure: Measure) -> dict:

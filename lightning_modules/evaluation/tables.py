@@ -44,7 +44,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class Predictions:
-    """A row per study, and a row per box in the original picture's pixels."""
+    """A row per study, and a row per box in the original image's pixels."""
 
     studies: pd.DataFrame
     boxes: pd.DataFrame
@@ -56,10 +56,14 @@ class Predictions:
         return Predictions(self.studies.assign(p_fracture=probability), self.boxes)
 
     def decided(self, thresholds: Thresholds) -> "Predictions":
-        """With a `decision`, empty where not assessed, and only the boxes that pass."""
+        """With a `decision`, empty where not assessed, and only the boxes that pass.
+
+        A study that is decided "no fracture" keeps no fracture box.
+        """
         probability = self.studies.p_fracture
         decision = (probability >= thresholds.study).astype("Int64").mask(probability.isna())
         studies = self.studies[STUDY_COLUMNS].copy()
         studies.insert(3, "decision", decision)
-        passing = (self.boxes.kind == BoxKind.BONE) | (self.boxes.score >= thresholds.box)
-        return Predictions(studies, self.boxes[passing])
+        cleared = self.boxes.study.isin(studies.study[probability < thresholds.study])
+        passing = (self.boxes.score >= thresholds.box) & ~cleared
+        return Predictions(studies, self.boxes[(self.boxes.kind == BoxKind.BONE) | passing])

@@ -1,15 +1,13 @@
-"""Thresholds from predictions that the model did not train on."""
+"""The study threshold, and its rates, from predictions that the model did not train on."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binomtest
 
 from datamodules.errors import InputError
-from datamodules.images.image import View
-from lightning_modules.evaluation.matching import match_every_box
+from lightning_modules.evaluation.intervals import exact_interval
 from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
 
 
@@ -47,7 +45,7 @@ class HeldOut:
                     "Leave the setting out, or train on a larger cohort."
                 )
             needed = max(math.ceil(round(sensitivity * len(fractured), 9)), 1)
-            return _just_below(fractured[-needed], scores)
+            return just_below(fractured[-needed], scores)
         if not len(fractured) or not len(healthy):
             return Thresholds.study
         return _best_cut(scores, lambda cut: (fractured >= cut).mean() - (healthy >= cut).mean())
@@ -59,26 +57,7 @@ class HeldOut:
         return _rate(np.array(self.healthy) < threshold)
 
 
-def choose_thresholds(
-    held_out: Predictions, truth: Truth, hit_iou: float, sensitivity: float | None = None
-) -> Thresholds:
-    """Data with one class, or with no box hit, cannot choose: the default stays."""
-    return Thresholds(
-        HeldOut.of(held_out, truth).threshold(sensitivity), _box_threshold(held_out, truth, hit_iou)
-    )
-
-
-def _box_threshold(held_out: Predictions, truth: Truth, hit_iou: float) -> float:
-    """The best F1 over all boxes, so that weak ones beside a hit count against a low cut."""
-    froc = match_every_box(held_out, truth, hit_iou, list(View))
-    recall, precision = froc.recall[1:], froc.precision[1:]
-    if not (recall > 0).any():
-        return Thresholds.box
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
-    return _just_below(froc.scores[f1.argmax()], froc.scores)
-
-
-def _just_below(score: float, scores: np.ndarray) -> float:
+def just_below(score: float, scores: np.ndarray) -> float:
     return float((score + scores[scores < score].max(initial=0)) / 2)
 
 
@@ -94,5 +73,5 @@ def _best_cut(scores: np.ndarray, merit: Callable[[float], float]) -> float:
 def _rate(right: np.ndarray) -> Rate | None:
     if not len(right):
         return None
-    low, high = binomtest(int(right.sum()), len(right)).proportion_ci()
-    return Rate(float(right.mean()), float(low), float(high), len(right))
+    share = float(right.mean())
+    return Rate(share, *exact_interval(share, len(right)), len(right))

@@ -4,9 +4,10 @@ import pytest
 from sklearn import metrics as reference
 
 from datamodules.geometry.boxes import ROTATED_COLUMNS
+from lightning_modules.evaluation.choosing import choose_thresholds
 from lightning_modules.evaluation.metrics import evaluate, study_metrics
 from lightning_modules.evaluation.tables import BOX_COLUMNS, Predictions, Thresholds, Truth
-from lightning_modules.evaluation.thresholds import choose_thresholds
+from tests.helpers import python
 
 
 def studies(labels, probabilities):
@@ -64,7 +65,7 @@ def example():
         ("1", "fracture", 20, 10, 10, 0.7),
         ("2", "fracture", 20, 10, 10, 0.3),  # below the threshold
         ("3", "fracture", 20, 10, 10, 0.9),  # left out
-        ("4", "fracture", 20, 10, 10, 0.6),  # a false alarm
+        ("4", "fracture", 20, 10, 10, 0.6),  # in a study that is decided "no fracture"
         ("5", "fracture", 20, 10, 10, 0.1),
         ("0", "bone", 20, 40, 30, 0.4),
         ("1", "bone", 20, 40, 10, 0.9),
@@ -77,9 +78,9 @@ def test_box_figures_count_pictures_by_their_top_passing_box(example):
     predictions, truth = example
     decided = predictions.decided(Thresholds())
     figures = evaluate(decided, decided, truth, hit_iou=0.3)
-    expected = {"pictures": 5, "accuracy": 2 / 5, "recall": 1 / 3, "precision": 1 / 3, "iou": 0.5}
+    expected = {"pictures": 5, "accuracy": 3 / 5, "recall": 1 / 3, "precision": 1 / 2, "iou": 0.5}
     assert figures["boxes"]["AP"] == pytest.approx(expected)
-    assert figures["boxes"]["LA"]["recall"] is None
+    assert list(figures["boxes"]) == ["AP", "both"]
     assert figures["stage1"]["AP"] == pytest.approx({"pictures": 6, "recall": 1 / 6, "iou": 1 / 6})
     assert evaluate(decided, decided, truth, hit_iou=0.6)["boxes"]["AP"]["recall"] == 0
 
@@ -106,3 +107,10 @@ def test_one_weak_hit_does_not_let_many_false_boxes_pass(example):
     boxes = pd.concat([predictions.boxes, *beside], ignore_index=True)
     thresholds = choose_thresholds(Predictions(predictions.studies, boxes), truth, hit_iou=0.3)
     assert thresholds.box == pytest.approx(0.65)
+
+
+def test_what_prediction_imports_needs_no_slow_library(tmp_path):
+    code = "import sys; from lightning_modules.evaluation import calibration, tables, thresholds; "
+    loaded = python("-c", code + "print(*sys.modules)", cwd=tmp_path).stdout.split()
+    assert "lightning_modules.evaluation.thresholds" in loaded
+    assert not {"torch", "sklearn", "scipy.stats", "scipy.optimize"} & set(loaded)
