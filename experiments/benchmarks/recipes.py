@@ -35,7 +35,9 @@ class BareNetworks:
         self.localizer = BoneLocalizer(localizer_spec(settings.localizer, stage1, None)).eval()
         weights = fetch_weights(stage1.backbone, "pretrained", "stage1")
         self.localizer.detector.load_backbone(weights or {})
-        self.grey, bone, boxes = draw_wrist(View.AP, height, False, True, np.random.default_rng(0))
+        self.grey, bone, boxes, _ = draw_wrist(
+            View.AP, height, False, True, np.random.default_rng(0)
+        )
         spec = detector_spec(stage2, stage2.crop.size, boxes.repeat(10, axis=0))
         self.classifier = NetworkClassifier([FractureDetector(spec).eval()] * stage2.networks)
         self.region = BoneRegion(self.grey, bone, CropFormat(spec.crop_size, 0, None))
