@@ -18,7 +18,7 @@ def combine(config: DictConfig) -> None:
     with late_imports():
         from experiments.results.combining import combine_runs
 
-    with output_folder(Path(config.out), config.overwrite) as scratch:
+    with output_folder(Path(config.out), "combine", config.overwrite) as scratch:
         combine_runs(folders, str(config.rule).replace("_", " "), scratch)
     print(f"Wrote {config.out}. experiments.report compares it with the runs beside it.")
 

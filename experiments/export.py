@@ -13,13 +13,13 @@ def export(config: DictConfig) -> None:
     if config.model is None or config.out is None:
         raise InputError("Give model=, a run's folder, and out=, the bundle to write.")
     out = Path(config.out)
-    check_output(out, config.overwrite)
+    check_output(out, "export", config.overwrite)
     with late_imports():
         from experiments.results.models import find_model
         from lightning_modules.bundle import save_bundle
 
     model = find_model(Path(config.model), sensitivity=config.sensitivity)
-    with output_folder(out, config.overwrite) as scratch:
+    with output_folder(out, "export", config.overwrite) as scratch:
         save_bundle(model, scratch)
     print(*model.describe(), f"Bundle: {out}", sep="\n")
 

@@ -16,7 +16,7 @@ def predict(config: DictConfig) -> None:
     if config.model is None or config.out is None or one_study == (config.input is not None):
         raise InputError("Give model=, out=, and either input=FOLDER or ap=FILE la=FILE.")
     out = Path(config.out)
-    check_output(out, config.overwrite)
+    check_output(out, "predict", config.overwrite)
     with late_imports():
         from experiments.prediction.output import predict_into
         from experiments.results.folder import REPORT
@@ -28,7 +28,7 @@ def predict(config: DictConfig) -> None:
     model = find_model(Path(config.model), Hardware(config.accelerator).device, config.sensitivity)
     model.require_localizer()
     intake = _one_study(config) if one_study else _folder(config)
-    with output_folder(out, config.overwrite) as scratch:
+    with output_folder(out, "predict", config.overwrite) as scratch:
         summary = predict_into(scratch, model, intake, config.dicom)
     print(*model.describe(), *summary, f"Report: {out / REPORT}", sep="\n")
 

@@ -1,4 +1,4 @@
-"""DICOM pixels: as they are stored, and as a viewer shows them."""
+"""A DICOM file's header, and its pixels as they are stored."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,17 +7,25 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pydicom
-from pydicom import Dataset
-from pydicom.pixels import apply_modality_lut, apply_voi_lut, pixel_array
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
+from pydicom.pixels import pixel_array
 
 from datamodules.errors import InputError
-from datamodules.images import dicom_codecs
+from datamodules.images import dicom_codecs, tags
+from datamodules.images.display import GREY
 
-_GREY = ("MONOCHROME1", "MONOCHROME2")
+_PREAMBLE = 128
+# Without a preamble, a file opens with an element of group 0002 or 0008, in either byte order.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+_SYNTAXES = {  # by whether the types are implicit, and whether it is little-endian
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(name: Path | str) -> Iterator[None]:
     """pydicom parses lazily, so any use of a dataset can fail, with errors of many classes."""
     try:
         yield
@@ -26,68 +34,51 @@ def explained(path: Path) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().rpartition("\n")[2].strip()
         raise InputError(
-            f"{path} is damaged or cut short ({cause}). Export it again, uncompressed if you can."
+            f"{name} is damaged or cut short ({cause}). Export it again, uncompressed if you can."
         ) from None
 
 
-def read_header(path: Path) -> Dataset:
-    """Large values, such as the pixels, are read on first use."""
-    return pydicom.dcmread(path, defer_size="64 KB")
+def read_header(path: Path) -> Dataset | None:
+    """None for a file that is no DICOM. Large values, such as the pixels, are read on first use."""
+    with path.open("rb") as file:
+        start = file.read(_PREAMBLE + 4)
+    if start[_PREAMBLE:] == b"DICM":
+        with explained(path):
+            return with_transfer_syntax(pydicom.dcmread(path, defer_size="64 KB"))
+    if start[:2] not in _FIRST_GROUPS:
+        return None
+    try:
+        header = pydicom.dcmread(path, defer_size="64 KB", force=True)
+    except Exception:  # another kind of file that happens to open with these bytes
+        return None
+    is_dicom = "SOPClassUID" in header or "PixelData" in header
+    return with_transfer_syntax(header) if is_dicom else None
 
 
-def stored_pixels(path: Path, header: Dataset) -> np.ndarray:
+def with_transfer_syntax(header: Dataset) -> Dataset:
+    """A dataset without file meta information is uncompressed. The one passed in is unchanged."""
+    if getattr(header, "file_meta", {}).get("TransferSyntaxUID"):
+        return header
+    completed = Dataset({element.tag: element for element in header.elements()})
+    completed.set_original_encoding(*header.original_encoding, header.original_character_set)
+    completed.file_meta = FileMetaDataset()
+    completed.file_meta.TransferSyntaxUID = _SYNTAXES.get(
+        header.original_encoding,  # type: ignore[arg-type]
+        uid.ExplicitVRLittleEndian,
+    )
+    if header.get("SOPClassUID"):
+        completed.file_meta.MediaStorageSOPClassUID = header.SOPClassUID
+    return completed
+
+
+def stored_pixels(name: Path | str, header: Dataset) -> np.ndarray:
     """H×W, before any rescale or window."""
     if "PixelData" not in header:
-        raise InputError(f"{path} holds no pixels, or is cut short. Export it again.")
-    if (frames := int(header.get("NumberOfFrames") or 1)) > 1:
-        raise InputError(f"{path} has {frames} frames. Export the radiograph as one picture.")
-    if header.SamplesPerPixel == 1 and header.PhotometricInterpretation not in _GREY:
-        raise InputError(f"{path} is in {header.PhotometricInterpretation}. Export it in grey.")
+        raise InputError(f"{name} holds no pixels, or is cut short. Export it again.")
+    if (frames := int(tags.number(header, "NumberOfFrames") or 1)) > 1:
+        raise InputError(f"{name} has {frames} frames. Export the radiograph as one image.")
+    if header.SamplesPerPixel == 1 and header.PhotometricInterpretation not in GREY:
+        raise InputError(f"{name} is in {header.PhotometricInterpretation}. Export it in grey.")
     ours = dicom_codecs.is_available(header.file_meta.TransferSyntaxUID)
     pixels = pixel_array(header, decoding_plugin=dicom_codecs.PLUGIN if ours else "")
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if header.SamplesPerPixel == 3 else pixels
-
-
-def displayed(stored: np.ndarray, header: Dataset) -> np.ndarray:
-    """Float32 with the bone bright, after the rescale and the first window or LUT."""
-    if header.PhotometricInterpretation not in _GREY:
-        return stored.astype(np.float32)
-    if stored.itemsize > 2:
-        return _grey_levels(stored, header)
-    # Through a table, since a picture has far fewer levels than pixels.
-    low, high = int(stored.min()), int(stored.max())
-    table = _grey_levels(np.arange(low, high + 1), header)
-    shown = table.take(np.subtract(stored, low, dtype=np.intp))
-    return _without_padding(shown, stored, header)
-
-
-def _grey_levels(stored: np.ndarray, header: Dataset) -> np.ndarray:
-    for lut in [*header.get("ModalityLUTSequence", []), *header.get("VOILUTSequence", [])]:
-        # pydicom indexes a LUT in the type of its entries, which wraps round at 8 bits.
-        lut.LUTDescriptor = [*lut.LUTDescriptor[:2], 16]
-    levels = apply_modality_lut(stored, header)
-    if header.get("VOILUTSequence"):
-        levels = apply_voi_lut(levels.round().astype(int), header)
-    elif _has_window(header):
-        windowed = apply_voi_lut(levels, header)
-        if np.ptp(windowed):  # a window beside all values shows nothing
-            levels = windowed
-    inverse = header.PhotometricInterpretation == "MONOCHROME1"
-    inverse |= header.get("PresentationLUTShape") == "INVERSE"
-    return levels.astype(np.float32) * (-1 if inverse else 1)
-
-
-def _has_window(header: Dataset) -> bool:
-    """Some devices write a width of 0 or 1 for none."""
-    width, centre = header.get("WindowWidth"), header.get("WindowCenter")
-    return width is not None and centre is not None and np.ravel(width)[0] > 1
-
-
-def _without_padding(shown: np.ndarray, stored: np.ndarray, header: Dataset) -> np.ndarray:
-    """Padding turns black. Left far outside the picture's range, it would flatten the stretch."""
-    if (value := header.get("PixelPaddingValue")) is None:
-        return shown
-    limit = header.get("PixelPaddingRangeLimit")
-    low, high = sorted([value, value if limit is None else limit])
-    padding = (stored >= low) & (stored <= high)
-    return np.where(padding, shown.min(where=~padding, initial=shown.max()), shown)

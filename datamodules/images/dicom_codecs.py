@@ -16,10 +16,10 @@ _END_OF_IMAGE = b"\xff\xd9"
 def _whole(decode: Callable[..., Any], frame: bytes, runner: Any) -> np.ndarray:
     # libjpeg fills up a stream that is cut short, without complaint.
     if _END_OF_IMAGE not in frame[-4096:].rstrip(b"\0")[-8:]:
-        raise ValueError("the compressed picture has no end")
+        raise ValueError("the compressed image has no end")
     pixels = decode(frame)
     if pixels.shape[:2] != (runner.rows, runner.columns):
-        raise ValueError("the compressed picture's size is not the one in the header")
+        raise ValueError("the compressed image's size is not the one in the header")
     runner.set_option("planar_configuration", 0)
     return pixels
 

@@ -21,7 +21,7 @@ class Image:
 
     pixels: np.ndarray  # uint16, as a viewer shows it, and stretched to the full range
     view: View | None = None
-    spacing: tuple[float, float] | None = None  # a pixel's width and height, in mm
+    spacing: tuple[float, float] | None = None  # a pixel's width and height: mm, or their ratio
     side: str = ""  # L or R
     patient: str = ""
     visit: str = ""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,10 +14,21 @@ def lock_file(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.lock")
 
 
+def _lock(folder: Path) -> FileLock:
+    return FileLock(lock_file(folder.resolve()), is_singleton=True)
+
+
+def remove_lock_file(folder: Path) -> None:
+    """Unless this thread still claims the folder."""
+    if not _lock(folder).is_locked:
+        with suppress(OSError):
+            lock_file(folder).unlink()
+
+
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Wait until no other process works on `folder`."""
-    lock = FileLock(lock_file(folder))
+    """Wait until no other process works on `folder`. A thread may nest its claims."""
+    lock = _lock(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -35,8 +46,11 @@ def claim(folder: Path) -> Iterator[None]:
 def replacing(file: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `file` if all goes well."""
     scratch = file.with_name(f".{file.name}.partial")
-    yield scratch
-    scratch.replace(file)
+    try:
+        yield scratch
+        scratch.replace(file)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 @contextmanager

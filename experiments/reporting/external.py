@@ -17,7 +17,7 @@ from lightning_modules.stage1.detector import LocalizerKind
 
 def score_external(source: Path, data: Path, out: Path, hit_iou: float, overwrite: bool) -> None:
     """The model's stored thresholds decide: the new cohort chooses nothing."""
-    check_output(out, overwrite)
+    check_output(out, "external", overwrite)
     model, cohort = find_model(source, Hardware().device), load_cohort(data, None)
     seen = sum(map(model.has_seen, cohort.fingerprints.values()))
     if seen or cohort.content_hash == model.card.cohort_hash:
@@ -38,7 +38,7 @@ def score_external(source: Path, data: Path, out: Path, hit_iou: float, overwrit
     }
     answers, result = score_model(model, cohort, config, validation=tabulate([]))
     result.metrics["model"] = model.describe()
-    with output_folder(out, overwrite) as scratch:
+    with output_folder(out, "external", overwrite) as scratch:
         write_result(result, scratch)
         write_fold_page("External cohort", result, answers, cohort.pictures, scratch)
     print(summary_text(result.metrics, config), f"Report: {out / REPORT}", sep="\n")
