@@ -21,7 +21,7 @@ FRACATLAS = "fracatlas"
 
 def prepare(config: DictConfig) -> None:
     if config.images is None or config.out is None:
-        raise InputError("Give images=, the folder of pictures, and out=, the cohort to write.")
+        raise InputError("Give images=, the folder of images, and out=, the cohort to write.")
     images, out, name = Path(config.images).resolve(), Path(config.out), str(config.format).lower()
     if not config.overwrite:
         writer.refuse_edited(out)
@@ -29,12 +29,12 @@ def prepare(config: DictConfig) -> None:
         draft = import_fracatlas(images)
     else:
         draft = _import(config, images, out.resolve(), name)
-    if draft.faults:
-        raise CohortError(Path(config.images), list(dict.fromkeys(draft.faults)))
+    if draft.errors:
+        raise CohortError(Path(config.images), list(dict.fromkeys(draft.errors)))
 
     found = review(draft)
     with writer.cohort_folder(out) as scratch:
-        writer.write_tables(draft, out, scratch, copy_pictures=name == FRACATLAS)
+        writer.write_tables(draft, out, scratch, copy_images=name == FRACATLAS)
         write_cohort_page(draft, found, scratch / writer.CHECK)
     print(*summary_lines(draft), *found.notes, sep="\n")
     if found.obstacles:

@@ -9,11 +9,13 @@ import pandas as pd
 
 from datamodules.cohort.tables import FRACTURES, IMAGES
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS
+from datamodules.images.image import MAX_STUDY_IMAGES
 
 
-def study_faults(images: pd.DataFrame) -> Iterator[str]:
-    for (study, view), rows in _groups_of_repeats(images, ["study", "view"]):
-        yield f"{_at(rows)}: study {study} has {len(rows)} pictures for view {view}. Keep one."
+def study_errors(images: pd.DataFrame) -> Iterator[str]:
+    for study, rows in images.groupby("study"):
+        if len(rows) > MAX_STUDY_IMAGES:
+            yield f"{IMAGES} from row {rows.index[0]}: {too_many_images(str(study), len(rows))}"
     for (path,), rows in _groups_of_repeats(images, ["path"]):
         yield f"{_at(rows)}: {path} is listed {len(rows)} times. Keep one row."
     for column in ("patient", "fractured"):
@@ -28,8 +30,15 @@ def study_faults(images: pd.DataFrame) -> Iterator[str]:
         yield f"{_at(images[images.fold.isna()])}: no fold. Give every row a fold, or none."
 
 
-def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
-    """`sizes` has the width and height of each readable picture, by path."""
+def too_many_images(study: str, count: int) -> str:
+    return (
+        f"Study {study} has {count} images, and at most {MAX_STUDY_IMAGES} are allowed. "
+        "A study is one wrist at one visit: split it, or leave out some repeats."
+    )
+
+
+def bone_errors(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
+    """`sizes` has the width and height of each readable image, by path."""
     bones = images[["path", *UPRIGHT_COLUMNS]].dropna(how="all", subset=UPRIGHT_COLUMNS)
     for row, path, x1, y1, x2, y2, width, height in bones.join(sizes, on="path").itertuples():
         if pd.isna([x1, y1, x2, y2]).any():
@@ -40,7 +49,7 @@ def bone_faults(images: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
             yield f"{IMAGES} row {row}: the bone box {_outside(path, width, height)}"
 
 
-def fracture_faults(
+def fracture_errors(
     fractures: pd.DataFrame, images: pd.DataFrame, sizes: pd.DataFrame
 ) -> Iterator[str]:
     listed, healthy = set(images.path), set(images.path[images.fractured == 0])
@@ -63,7 +72,7 @@ def is_outside(cx: float, cy: float, w: float, h: float, width: float, height: f
 
 
 def _outside(path: str, width: float, height: float) -> str:
-    return f"lies outside {path} ({width:.0f}×{height:.0f}). Give it in that picture's pixels."
+    return f"lies outside {path} ({width:.0f}×{height:.0f}). Give it in that image's pixels."
 
 
 def _groups_of_repeats(images: pd.DataFrame, columns: list[str]) -> Iterator[tuple]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -14,18 +15,27 @@ _CATEGORIES = {"bone": 1, "fracture": 2}
 
 
 def write_coco(boxes: pd.DataFrame, cohort: Cohort, path: Path) -> None:
-    """A fracture is a polygon, since plain COCO has no angle. Names omit the shared folders."""
+    """The test fold's boxes. Names omit the folders that all of the cohort's images share."""
     root = cohort.pictures.root.resolve()
     files = {name: os.path.normpath(root / name) for name in cohort.images.path}
     top = os.path.commonpath([Path(file).parent for file in files.values()])
-    ids = {name: number for number, name in enumerate(cohort.part(Part.TEST).path, start=1)}
+    names = {name: Path(file).relative_to(top).as_posix() for name, file in files.items()}
+    sizes = {
+        names[name]: (cohort.sizes.width[name], cohort.sizes.height[name])
+        for name in cohort.part(Part.TEST).path
+    }
+    write_boxes(boxes.assign(path=boxes.path.map(names)), sizes, path)
+
+
+def write_boxes(boxes: pd.DataFrame, sizes: Mapping[str, tuple[int, int]], path: Path) -> None:
+    """`boxes` has path, kind, the rotated columns and score; `sizes` each width and height.
+
+    A fracture is a polygon, since plain COCO has no angle.
+    """
+    ids = {name: number for number, name in enumerate(sizes, start=1)}
     images = [
-        {
-            "id": number,
-            "file_name": Path(files[name]).relative_to(top).as_posix(),
-            **cohort.sizes.loc[name].astype(int).to_dict(),
-        }
-        for name, number in ids.items()
+        {"id": ids[name], "file_name": name, "width": int(width), "height": int(height)}
+        for name, (width, height) in sizes.items()
     ]
     outlines = to_corners(boxes[ROTATED_COLUMNS].to_numpy(float)).round(3)
     annotations = [

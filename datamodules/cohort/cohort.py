@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from datamodules.cohort.checks import bone_faults, fracture_faults, study_faults
+from datamodules.cohort.checks import bone_errors, fracture_errors, study_errors
 from datamodules.cohort.folds import Part, assign_folds, assign_parts, split_faults
 from datamodules.cohort.tables import IMAGES, read_fractures, read_images
 from datamodules.errors import CohortError, InputError
@@ -74,9 +74,9 @@ def load_cohort(root: Path, fold: int | None) -> Cohort:
     fingerprints = files.fingerprint.to_dict()
     sizes = files[["width", "height"]].astype(float)
 
-    faults += study_faults(images)
-    faults += bone_faults(images, sizes)
-    faults += fracture_faults(fractures, images, sizes)
+    faults += study_errors(images)
+    faults += bone_errors(images, sizes)
+    faults += fracture_errors(fractures, images, sizes)
     if fold is not None:
         faults += split_faults(images, fold, fingerprints)
     if faults:

@@ -1,1 +1,1 @@
-"""From a folder of pictures, a sheet and a labelling tool's files to a cohort."""
+"""From a folder of images, a sheet and a labelling tool's files to a cohort."""

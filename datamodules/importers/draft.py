@@ -1,7 +1,7 @@
 """A cohort in the making."""
 
 from collections import defaultdict
-from collections.abc import ItemsView
+from collections.abc import ItemsView, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,31 +10,44 @@ import numpy as np
 import pandas as pd
 
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
+from datamodules.images.image import View
 
-OBLIQUE, SKIP = "oblique", "skip"  # views that no cohort holds
+SKIP = "skip"  # in place of a view: do not use the image
 
 
 @dataclass(eq=False)
-class Picture:
+class ImageFile:
     """A file, and what is known of it so far. Text that is not known is empty."""
 
     file: Path
-    name: str  # its path below the folder of pictures
-    fault: str = ""  # why it cannot be read
+    name: str  # its path below the folder of images
+    error: str = ""  # why it cannot be read
     size: tuple[int, int] = (0, 0)  # width and height
     fingerprint: str = ""
     thumbnail: bytes = b""  # JPEG
 
+    original_name: str = ""  # before a tool renamed it, and without its file type
+    tagged_patient: str = ""
+    tagged_side: str = ""
+    tagged_view: str = ""
+    positions: set[View] = field(default_factory=set)  # by ViewPosition and the view's code
+    description: str = ""
+    body_part: str = ""
+    raw: bool = False  # FOR PROCESSING
+    accession: str = ""
+    study_uid: str = ""
+    date: str = ""
+    own_visit: str = ""  # by its name or tags, before any sheet
+    named_after: str = ""  # the 00123 of 00123_AP0 and 00123_AP1, where no tag names the visit
+    sheet_patient: str = ""
+    study_is_stated: bool = False  # by its own row in a sheet
+
     view: str = ""
+    views_disagree: bool = False
     side: str = ""
     visit: str = ""  # a visit has a study for each wrist
     study: str = ""
     patient: str = ""
-    stated_patient: str = ""  # by its tags or the sheet, before pairing fills one in
-    accession: str = ""
-    study_uid: str = ""
-    own_visit: str = ""  # by its name or tags, before any sheet
-    taken: tuple[str, int] = ("", 0)  # time and instance number
 
     fractured: int | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # the sheet's further columns
@@ -42,49 +55,67 @@ class Picture:
     bone: np.ndarray | None = None  # x1, y1, x2, y2
     fractures: list[np.ndarray] = field(default_factory=list)  # each cx, cy, w, h, angle
 
-    left_out: str = ""  # why it is not in the cohort
+    left_out: str = ""  # why it is not in the cohort: a kind, then any detail after a colon
     undecided: bool = False  # the user can bring it in
+
+    def leave_undecided(self, reason: str) -> None:
+        self.left_out, self.undecided = reason, True
 
     def in_bone(self, box: np.ndarray) -> bool:
         """Whether the rotated box's centre lies in the bone, as far as that is known."""
         return self.bone is None or all((self.bone[:2] <= box[:2]) & (box[:2] <= self.bone[2:]))
 
 
-def grouped_by(attribute: str, pictures: list[Picture]) -> ItemsView[str, list[Picture]]:
+def grouped_by(attribute: str, images: list[ImageFile]) -> ItemsView[str, list[ImageFile]]:
     groups = defaultdict(list)
-    for picture in pictures:
-        groups[getattr(picture, attribute)].append(picture)
+    for image in images:
+        groups[getattr(image, attribute)].append(image)
     return groups.items()
+
+
+def known(values: Iterable[str]) -> set[str]:
+    return set(values) - {""}
 
 
 @dataclass
 class Draft:
-    pictures: list[Picture] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    files: list[ImageFile] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    study_errors: dict[str, list[str]] = field(default_factory=dict)  # contradictions, by study
     unused: list[tuple[str, str]] = field(default_factory=list)  # rows and labels, each with why
-    skipped: dict[str, str] = field(default_factory=dict)  # the kinds of files that are no pictures
+    skipped: dict[str, str] = field(default_factory=dict)  # the kinds of files that are no images
     notes: list[str] = field(default_factory=list)
 
     @property
-    def kept(self) -> list[Picture]:
-        return sorted((p for p in self.pictures if not p.left_out), key=lambda p: (p.study, p.view))
+    def kept(self) -> list[ImageFile]:
+        kept = (image for image in self.files if not image.left_out)
+        return sorted(kept, key=lambda image: (image.study, image.view, image.name))
 
     def images(self) -> pd.DataFrame:
-        """The rows of images.csv, with each picture's name as its path."""
+        """The rows of images.csv, with each image's name as its path."""
         columns = ["study", "patient", "view", "path", "fractured", *UPRIGHT_COLUMNS, "side"]
         rows = []
-        for p in self.kept:
-            bone = [np.nan] * 4 if p.bone is None else p.bone.round(3)
-            cells = [p.study, p.patient, p.view, p.name, p.fractured, *bone, p.side]
-            rows.append(dict(zip(columns, cells, strict=True)) | p.facts)
+        for image in self.kept:
+            bone = [np.nan] * 4 if image.bone is None else image.bone.round(3)
+            cells = [
+                image.study,
+                image.patient,
+                image.view,
+                image.name,
+                image.fractured,
+                *bone,
+                image.side,
+            ]
+            rows.append(dict(zip(columns, cells, strict=True)) | image.facts)
         images = pd.DataFrame(rows, columns=None if rows else columns)
         images = images.astype({name: "Int64" for name in ("fractured", "fold") if name in images})
         return images if images.side.any() else images.drop(columns="side")
 
     def fractures(self) -> pd.DataFrame:
-        rows = [(p.name, *box) for p in self.kept for box in p.fractures]
+        rows = [(image.name, *box) for image in self.kept for box in image.fractures]
         return pd.DataFrame(rows, columns=["path", *ROTATED_COLUMNS])
 
     def left_out(self) -> pd.DataFrame:
-        rows = [(p.name, p.left_out) for p in self.pictures if p.left_out]
-        return pd.DataFrame([*rows, *self.unused], columns=["item", "reason"])
+        rows = [(image.name, image.left_out) for image in self.files if image.left_out]
+        table = pd.DataFrame([*rows, *self.unused], columns=["item", "reason"])
+        return table.assign(kind=[reason.partition(":")[0] for reason in table.reason])

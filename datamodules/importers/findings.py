@@ -2,18 +2,18 @@
 
 from typing import NamedTuple
 
-from datamodules.cohort.checks import study_faults
+from datamodules.cohort.checks import study_errors
 from datamodules.cohort.folds import assign_folds, split_faults
 from datamodules.importers.draft import Draft, grouped_by
 from datamodules.importers.writer import UNDECIDED
 
-COPIES = "The same picture under several patients"
+COPIES = "The same image under several patients"
 OUTSIDE = "Fractures outside their bone"
 UNBOXED = "Fractured studies with no fracture box"
 
 
 class Review(NamedTuple):
-    folds: dict[str, float]  # of each labelled study, as a run will deal them
+    folds: dict[str, float]  # of each labelled study, as a run will split them
     findings: dict[str, list[str]]
     notes: list[str]
     obstacles: list[str]  # what would stop a run
@@ -33,8 +33,8 @@ def review(draft: Draft) -> Review:
         return Review({}, findings, notes, [obstacle])
 
     folds = assign_folds(images)
-    fingerprints = {picture.name: picture.fingerprint for picture in draft.pictures}
-    obstacles = list(study_faults(images))
+    fingerprints = {image.name: image.fingerprint for image in draft.files}
+    obstacles = list(study_errors(images))
     unfit = (
         list(split_faults(images, int(fold), fingerprints))
         for fold in sorted(folds.dropna().unique())
@@ -47,26 +47,26 @@ def _findings(draft: Draft) -> dict[str, list[str]]:
     kept = draft.kept
     return {
         COPIES: [
-            ", ".join(f"{p.name} (patient {p.patient})" for p in same)
+            ", ".join(f"{image.name} (patient {image.patient})" for image in same)
             for _, same in grouped_by("fingerprint", kept)
-            if len({p.patient for p in same}) > 1
+            if len({image.patient for image in same}) > 1
         ],
-        OUTSIDE: [p.name for p in kept if not all(map(p.in_bone, p.fractures))],
+        OUTSIDE: [image.name for image in kept if not all(map(image.in_bone, image.fractures))],
         UNBOXED: [
             name
             for name, study in grouped_by("study", kept)
-            if study[0].fractured and not any(p.fractures for p in study)
+            if study[0].fractured and not any(image.fractures for image in study)
         ],
     }
 
 
 def _notes(draft: Draft) -> list[str]:
     notes = list(draft.notes)
-    if count := sum(picture.undecided for picture in draft.pictures):
+    if count := sum(image.undecided for image in draft.files):
         notes.append(
-            f"Pictures whose view, side or study is undecided: {count}. "
+            f"Images whose view, side or study is undecided: {count}. "
             f"Fill in {UNDECIDED}, and run the same command again."
         )
-    if count := len({picture.study for picture in draft.kept if picture.fractured is None}):
+    if count := len({image.study for image in draft.kept if image.fractured is None}):
         notes.append(f"Studies with no label: {count}. They are not healthy: runs leave them out.")
     return notes

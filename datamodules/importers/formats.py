@@ -18,7 +18,7 @@ from datamodules.importers.shapes import Annotation, Shape, points, rectangle
 
 
 def cvat(file: Path, root: Path) -> Iterator[Annotation]:
-    """CVAT and COCO list every uploaded picture, so one with no shape was perhaps never seen."""
+    """CVAT and COCO list every uploaded image, so one with no shape was perhaps never seen."""
 
     def outline(kind: str, values: dict[str, str]) -> np.ndarray | None:
         turn = values.get("rotation", 0)
@@ -66,7 +66,7 @@ def labelstudio(file: Path, root: Path) -> Iterator[Annotation]:
         if "points" not in value and "height" not in value:
             return None
         if mark.get("image_rotation"):
-            raise ValueError("a picture was turned while it was labelled; turn it back and save")
+            raise ValueError("an image was turned while it was labelled; turn it back and save")
         percent = np.array([mark["original_width"], mark["original_height"]]) / 100
         if "points" in value:
             return points(value["points"]) * percent
@@ -103,7 +103,7 @@ def labelme(file: Path, root: Path) -> Iterator[Annotation]:
     shapes = [Shape(mark["label"], outline(mark)) for mark in document["shapes"]]
     shapes += [Shape(flag, None) for flag, on in (document.get("flags") or {}).items() if on]
     size = _size(document.get("imageWidth"), document.get("imageHeight"))
-    yield Annotation(_picture_name(file, root), shapes, size)
+    yield Annotation(_image_name(file, root), shapes, size)
 
 
 def rolabelimg(file: Path, root: Path) -> Iterator[Annotation]:
@@ -119,7 +119,7 @@ def rolabelimg(file: Path, root: Path) -> Iterator[Annotation]:
     document = _xml(file, "annotation")
     shapes = [Shape(mark.findtext("name", ""), outline(mark)) for mark in document.iter("object")]
     size = _size(document.findtext("size/width"), document.findtext("size/height"))
-    yield Annotation(_picture_name(file, root), shapes, size)
+    yield Annotation(_image_name(file, root), shapes, size)
 
 
 def yolo_obb(file: Path, root: Path) -> Iterator[Annotation]:
@@ -136,11 +136,11 @@ def yolo_obb(file: Path, root: Path) -> Iterator[Annotation]:
     names = _yolo_classes(file, root)
     lines = [line.split() for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
     shapes = [Shape(names.get(int(index), index), outline(numbers)) for index, *numbers in lines]
-    yield Annotation(_picture_name(file, root), shapes, relative=True)
+    yield Annotation(_image_name(file, root), shapes, relative=True)
 
 
 def ncku(file: Path, root: Path) -> Iterator[Annotation]:
-    """A picture has a file for each stage. Fracture corners count from the bone's corner."""
+    """An image has a file for each stage. Fracture corners count from the bone's corner."""
     bone_file, fracture_file = (
         root / stage / "annotations" / file.name
         for stage in ("scaphoid_detection", "fracture_detection")
@@ -187,8 +187,8 @@ def _yolo_classes(file: Path, root: Path) -> dict[int, str]:
     return {}
 
 
-def _picture_name(file: Path, root: Path) -> str:
-    """A label file is named after its picture. The name inside it goes stale on a rename."""
+def _image_name(file: Path, root: Path) -> str:
+    """A label file is named after its image. The name inside it goes stale on a rename."""
     return file.relative_to(root).with_suffix("").as_posix()
 
 

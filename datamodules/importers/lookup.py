@@ -1,37 +1,30 @@
-"""Finding the picture that a sheet or a label file means, as named on another computer."""
+"""Finding the image that a sheet or a label file means, as named on another computer."""
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from datamodules.importers.draft import Picture
-
-PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
-
-
-def without_suffix(name: str) -> str:
-    """Other endings stay: a DICOM is often named by a UID, which is full of points."""
-    suffix = PurePosixPath(name).suffix
-    return name.removesuffix(suffix) if suffix.lower() in PICTURE_SUFFIXES else name
+from datamodules.importers.draft import ImageFile
+from datamodules.importers.renaming import without_suffix
 
 
-class PictureLookup:
+class ImageLookup:
     """Letter case, slashes and the file type do not count, so labels on a PNG fit its DICOM."""
 
-    def __init__(self, pictures: Iterable[Picture]) -> None:
-        self._by_ending: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
-        self._by_whole: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
+    def __init__(self, images: Iterable[ImageFile]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[ImageFile]] = defaultdict(list)
+        self._by_whole: dict[tuple[str, ...], list[ImageFile]] = defaultdict(list)
         self._folders: set[str] = set()
-        for picture in pictures:
-            parts = _parts(picture.name)
+        for image in images:
+            parts = _parts(image.name)
             self._folders.update(parts[-2:-1])
-            self._by_whole[parts].append(picture)
+            self._by_whole[parts].append(image)
             for ending in _endings(parts):
-                self._by_ending[ending].append(picture)
+                self._by_ending[ending].append(image)
 
-    def find(self, name: str) -> list[Picture]:
-        """No picture, the one that is meant, or several that fit equally well."""
+    def find(self, name: str) -> list[ImageFile]:
+        """No image, the one that is meant, or several that fit equally well."""
         parts = _parts(name)
         guesses = [
             self._by_whole.get(parts),
@@ -39,11 +32,11 @@ class PictureLookup:
             *map(self._by_whole.get, _endings(parts)),  # the name has more folders
             self._in_other_folders(parts),
         ]
-        found: list[Picture] = next(filter(None, guesses), [])
+        found: list[ImageFile] = next(filter(None, guesses), [])
         exact = PurePosixPath(name.replace("\\", "/")).name
-        return [picture for picture in found if picture.file.name == exact] or found
+        return [image for image in found if image.file.name == exact] or found
 
-    def _in_other_folders(self, parts: tuple[str, ...]) -> list[Picture]:
+    def _in_other_folders(self, parts: tuple[str, ...]) -> list[ImageFile]:
         """Folders do not count, unless they name another of our folders or another number."""
         found = self._by_ending.get(parts[-1:], [])
         if len(found) != 1 or len(parts) < 2:
@@ -53,9 +46,9 @@ class PictureLookup:
         return [] if theirs != ours and (numbered or theirs in self._folders) else found
 
 
-def ambiguity(name: str, found: list[Picture]) -> str:
+def ambiguity(name: str, found: list[ImageFile]) -> str:
     return (
-        f"{name} fits {len(found)} pictures, such as {found[0].name} and {found[1].name}. "
+        f"{name} fits {len(found)} images, such as {found[0].name} and {found[1].name}. "
         "Name it with its folders."
     )
 

@@ -8,19 +8,20 @@ from datamodules.cohort.tables import IMAGES
 from datamodules.errors import InputError
 from datamodules.images.image import View
 from datamodules.images.store import map_in_threads
-from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture, grouped_by
+from datamodules.importers.draft import SKIP, Draft, ImageFile, grouped_by
 from datamodules.importers.folder import join_sheets
-from datamodules.importers.pairing import name_visits, pair_studies
+from datamodules.importers.pairing import pair_studies
 from datamodules.importers.scan import add_preview, read_tags, scan_folder
 from datamodules.importers.sheet_rows import load_sheet
+from datamodules.importers.visits import name_visits
 
 
 @dataclass
 class NewStudy:
     name: str
     side: str = ""
-    pictures: dict[View, Picture] = field(default_factory=dict)
-    others: list[Picture] = field(default_factory=list)  # each says why it is left out
+    pictures: dict[View, ImageFile] = field(default_factory=dict)
+    others: list[ImageFile] = field(default_factory=list)  # each says why it is left out
     fault: str = ""  # why it cannot be assessed, as far as that shows without decoding
 
 
@@ -44,21 +45,19 @@ def pair_folder(folder: Path, sheet: Path | None, out: Path) -> Intake:
 
     draft = Draft()
     scan_folder(folder, lambda file: file.is_relative_to(out), draft, read_tags)
-    if not draft.pictures:
+    if not draft.files:
         raise InputError(f"{folder} holds no radiograph. Check input=.")
-    name_visits(draft.pictures)
+    name_visits(draft.files)
     join_sheets(loaded, draft)
-    _tell_repeats_from_copies(draft.pictures)
+    _tell_repeats_from_copies(draft.files)
     pair_studies(draft)
 
-    used = [picture for picture in draft.pictures if picture.view != SKIP]
-    skipped = [
-        (picture.name, picture.left_out) for picture in draft.pictures if picture.view == SKIP
-    ]
+    used = [picture for picture in draft.files if picture.view != SKIP]
+    skipped = [(picture.name, picture.left_out) for picture in draft.files if picture.view == SKIP]
     return Intake(
         [_study(name, group) for name, group in sorted(grouped_by("study", used))],
         [*skipped, *((name, f"one of the {kind}") for name, kind in draft.skipped.items())],
-        [*dict.fromkeys(draft.faults), *(f"{item}: {why}" for item, why in draft.unused)],
+        [*dict.fromkeys(draft.errors), *(f"{item}: {why}" for item, why in draft.unused)],
     )
 
 
@@ -68,8 +67,6 @@ def single_study(ap: Path | None, la: Path | None, side: str) -> Intake:
     pictures = {view: read_tags(file, str(file)) for view, file in given.items()}
     if missing := [file for file in given.values() if not file.is_file()]:
         raise InputError(f"{missing[0]} is no file. Correct ap= or la=.")
-    for picture in pictures.values():
-        picture.stated_patient = picture.patient
     first = next(iter(pictures.values()))
     study = NewStudy(first.file.stem, side or _one_side(list(pictures.values())), pictures)
     study.fault = _fault(list(pictures.values()))
@@ -79,35 +76,35 @@ def single_study(ap: Path | None, la: Path | None, side: str) -> Intake:
     return Intake([study])
 
 
-def _tell_repeats_from_copies(pictures: list[Picture]) -> None:
+def _tell_repeats_from_copies(pictures: list[ImageFile]) -> None:
     """Pairing needs the pixels only where a visit has a view twice."""
     rivals = defaultdict(list)
     for picture in pictures:
-        if picture.visit and not picture.fault:
+        if picture.visit and not picture.error:
             rivals[picture.visit, picture.side, picture.view].append(picture)
     repeated = [picture for group in rivals.values() if len(group) > 1 for picture in group]
     map_in_threads(add_preview, repeated, "Comparing repeats")
 
 
-def _study(name: str, group: list[Picture]) -> NewStudy:
+def _study(name: str, group: list[ImageFile]) -> NewStudy:
     kept = {View(picture.view): picture for picture in group if not picture.left_out}
     others = [picture for picture in group if picture.left_out]
-    needed = [*kept.values(), *(p for p in others if not kept or p.view not in (OBLIQUE, *kept))]
+    needed = [*kept.values(), *(p for p in others if not kept or p.view not in kept)]
     fault = _fault(needed)
     if not kept and not fault:
         fault = "; ".join(dict.fromkeys(picture.left_out for picture in others))
     return NewStudy(name, _one_side(group), dict(sorted(kept.items())), others, fault)
 
 
-def _fault(pictures: list[Picture]) -> str:
-    if unreadable := [picture.fault for picture in pictures if picture.fault]:
+def _fault(pictures: list[ImageFile]) -> str:
+    if unreadable := [picture.error for picture in pictures if picture.error]:
         return " ".join(unreadable)
-    if len({picture.stated_patient for picture in pictures} - {""}) > 1:
+    if len({picture.tagged_patient for picture in pictures} - {""}) > 1:
         return "its pictures are of different patients"
     if len({picture.side for picture in pictures} - {""}) > 1:
         return "its pictures are of different wrists"
     return ""
 
 
-def _one_side(pictures: list[Picture]) -> str:
+def _one_side(pictures: list[ImageFile]) -> str:
     return max(picture.side for picture in pictures)

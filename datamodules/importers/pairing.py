@@ -1,136 +1,153 @@
-"""From pictures to studies: one wrist at one visit, with at most one picture of each view."""
+"""From images to studies: one wrist at one visit, with all its views and repeats."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from datamodules.images.image import View
-from datamodules.importers.draft import OBLIQUE, SKIP, Draft, Picture, grouped_by
-from datamodules.importers.lookup import without_suffix
+from datamodules.cohort.checks import too_many_images
+from datamodules.cohort.spellings import identifier_key, text_key, usual_spellings
+from datamodules.images.image import MAX_STUDY_IMAGES
+from datamodules.importers.draft import SKIP, Draft, ImageFile, grouped_by, known
+from datamodules.importers.patients import forget_placeholders, name_patients
+from datamodules.importers.visits import may_be_both_wrists
 
 
-def name_visits(pictures: list[Picture]) -> None:
-    """By accession number where that names one DICOM study, else by study UID."""
-    uids = {
-        name: _known(p.study_uid for p in group)
-        for name, group in grouped_by("accession", pictures)
-    }
-    for group in (group for uid, group in grouped_by("study_uid", pictures) if uid):
-        accession = min(_known(p.accession for p in group), default="")
-        for p in group:
-            p.visit = accession if accession and len(uids[accession]) == 1 else p.study_uid
-    for p in pictures:
-        if p.accession and not p.study_uid:
-            p.visit = p.accession
-        p.own_visit = p.visit
+def pair_studies(draft: Draft, need_views: bool = True) -> None:
+    """Give each image its study, patient and label, or the reason why it is left out."""
+    for image in draft.files:
+        image.visit = image.visit or image.original_name or image.name
+        if image.view == SKIP:
+            image.left_out, image.undecided = "marked skip", False
+    images = [image for image in draft.files if not image.left_out]
+    forget_placeholders(images, draft)
+    _tell_visits_apart(images, draft)
+    name_patients(images, draft)
+    _name_studies(draft.files)
 
-
-def share_sides(pictures: list[Picture]) -> None:
-    """A picture without a side has its visit's, where that shows one wrist once per view."""
-    for visit, group in grouped_by("visit", pictures):
-        sides, views = _known(p.side for p in group), [p.view for p in group if p.view in set(View)]
-        if visit and len(sides) == 1 and len(views) == len(set(views)):
-            for picture in group:
-                picture.side = min(sides)
-
-
-def pair_studies(draft: Draft) -> None:
-    """Give each picture its study, patient and label, or the reason why it is left out."""
-    for picture in draft.pictures:
-        picture.stated_patient = picture.patient
-        picture.visit = picture.visit or without_suffix(picture.name)
-        if picture.view == SKIP:
-            picture.left_out = "marked skip"
-    pictures = [picture for picture in draft.pictures if not picture.left_out]
-    nameless = []
-    # The two wrists of a visit stay one patient, also where the sheet names them apart.
-    split = {
-        own
-        for own, group in grouped_by("own_visit", pictures)
-        if len(grouped_by("visit", group)) > 1
-    }
-    for visit, group in grouped_by("visit", pictures):
-        patient = _agreed(visit, "patient", group, lambda p: p.patient, draft.faults)
-        nameless += [] if patient else group
-        both_wrists = len(_known(p.side for p in group)) > 1
-        for p in group:
-            p.patient = patient or (group[0].own_visit in split and group[0].own_visit) or visit
-            p.study = f"{visit}-{p.side}" if both_wrists and p.side else visit
-            if both_wrists and not p.side:
-                _undecided(p, "no side, in a visit with both wrists")
-    studies = grouped_by("study", [picture for picture in pictures if not picture.left_out])
+    studies = grouped_by("study", [image for image in images if not image.left_out])
     for study, group in studies:
-        _agreed(study, "patient", group, lambda p: p.patient, draft.faults)
-        _choose_views(group)
-    stray_fractures = [
-        picture.visit for picture in pictures if picture.undecided and picture.fractures
-    ]
+        _leave_out_copies(group)
+        errors = list(_contradictions(study, group))
+        _leave_out_unclear(group, need_views)
+        if errors:
+            draft.study_errors[study] = errors
+    stray_fractures = [image.visit for image in draft.files if image.undecided and image.fractures]
     for study, group in studies:
-        in_doubt = any(_starts_with(visit, group[0].visit) for visit in stray_fractures)
-        _label(study, group, in_doubt, draft.faults)
-    if count := len({picture.study for picture in nameless if not picture.left_out}):
-        draft.notes.append(
-            f"Studies with no patient in the sheet or the DICOM tags: {count}. Each counts as a "
-            "patient of its own, so follow-ups may cross folds. Give the sheet a patient column."
-        )
+        in_doubt = any(starts_with(visit, group[0].visit) for visit in stray_fractures)
+        _label(study, group, in_doubt, draft.errors)
 
 
-def _starts_with(name: str, visit: str) -> bool:
+def starts_with(name: str, visit: str) -> bool:
     return name.startswith(visit) and not name[len(visit) :][:1].isalnum()
 
 
-def _choose_views(study: list[Picture]) -> None:
-    of_view = dict(grouped_by("view", study))
-    for picture in of_view.get("", []):
-        _undecided(picture, "no view, or clues that disagree")
-    for picture in of_view.get(OBLIQUE, []):
-        picture.left_out = "an oblique view"
-    repeated = [len({p.fingerprint for p in of_view.get(view, [])}) > 1 for view in View]
-    for candidates in (of_view[view] for view in View if view in of_view):
-        if all(repeated) and not all(picture.side for picture in candidates):
-            for picture in candidates:
-                _undecided(picture, "no side, and both views twice: it may be both wrists")
-            continue
-        # A retake replaces the picture before it. Of equals, max takes the first by name.
-        chosen = max(candidates, key=lambda p: (bool(p.fractures), p.bone is not None, p.taken))
-        for picture in candidates:
-            if picture is not chosen:
-                picture.left_out = "a repeat of a view"
+def _tell_visits_apart(images: list[ImageFile], draft: Draft) -> None:
+    """A sheet may number the studies of each patient from 1."""
+    usual = usual_spellings((image.visit for image in images), text_key)
+    for image in images:
+        image.visit = usual[image.visit]
+    patients = usual_spellings((image.sheet_patient for image in images), identifier_key)
+    shared = []
+    for visit, group in grouped_by("visit", images):
+        names = {patients[image.sheet_patient] for image in group}
+        files_agree = all(
+            len({patients[image.sheet_patient] for image in same}) == 1
+            for own, same in grouped_by("own_visit", group)
+            if own
+        )
+        if len(names) > 1 and all(names) and files_agree:
+            shared.append(visit)
+            for image in group:
+                image.visit = f"{patients[image.sheet_patient]}-{visit}"
+    if shared:
+        draft.notes.append(
+            f"Study names that the sheet gives to several patients: {len(shared)}, such as "
+            f"{shared[0]}. Each patient's is a study of its own, named PATIENT-STUDY."
+        )
 
 
-def _label(name: str, study: list[Picture], in_doubt: bool, faults: list[str]) -> None:
-    """A fracture counts in any picture. Healthy needs a look at all that are kept.
+def _name_studies(images: list[ImageFile]) -> None:
+    for visit, group in grouped_by("visit", images):
+        both_wrists = len(known(image.side for image in group if not image.left_out)) > 1
+        for image in group:
+            image.study = f"{visit}-{image.side}" if both_wrists and image.side else visit
+            if both_wrists and not image.side and not image.left_out:
+                image.leave_undecided("no side: its visit has both wrists")
 
-    A study is `in_doubt` while an undecided picture with a fracture may turn out to be its own.
+
+def _leave_out_copies(study: list[ImageFile]) -> None:
+    """Of exact copies, the best labelled stays. Of equals, max takes the first by name."""
+    for fingerprint, same in grouped_by("fingerprint", study):
+        best = max(
+            same,
+            key=lambda image: (
+                bool(image.view),
+                len(image.fractures),
+                image.bone is not None,
+                image.labelled,
+                -len(image.name),
+            ),
+        )
+        for image in same if fingerprint else []:
+            if image is not best and image.view in ("", best.view):
+                image.left_out = f"an exact copy: of {best.name}"
+
+
+def _contradictions(name: str, study: list[ImageFile]) -> Iterator[str]:
+    clues: dict[str, Callable[[ImageFile], str]] = {
+        "patients in the sheet": lambda image: image.sheet_patient,
+        "patients, by PatientID": lambda image: image.tagged_patient,
+        "visits, by StudyDate": lambda image: image.date,
+    }
+    if not all(image.date for image in study):
+        clues["visits, by AccessionNumber"] = lambda image: image.accession
+    for what, get in clues.items():
+        examples = {identifier_key(get(i)): f"{get(i)} ({i.name})" for i in study if get(i)}
+        if len(examples) > 1:
+            yield (
+                f"Study {name} has images of different {what}: {' and '.join(examples.values())}. "
+                "Give each its own study in the sheet."
+            )
+    if (count := sum(not image.left_out for image in study)) > MAX_STUDY_IMAGES:
+        yield too_many_images(name, count)
+
+
+def _leave_out_unclear(study: list[ImageFile], need_views: bool) -> None:
+    kept = [image for image in study if not image.left_out]
+    both_wrists = may_be_both_wrists(kept) and not all(image.study_is_stated for image in kept)
+    for image in kept:
+        if both_wrists:
+            image.leave_undecided("no side: with two APs and two laterals, it may be both wrists")
+        elif need_views and not image.view:
+            cause = "its clues disagree" if image.views_disagree else "nothing names one"
+            image.leave_undecided(f"no view: {cause}")
+
+
+def _label(name: str, study: list[ImageFile], in_doubt: bool, errors: list[str]) -> None:
+    """A fracture counts in any image. Healthy needs a look at all that are kept.
+
+    A study is `in_doubt` while an undecided image with a fracture may turn out to be its own.
     """
-    fractured = _agreed(name, "fractured", study, lambda p: p.fractured, faults)
-    fold = _agreed(name, "fold", study, lambda p: p.facts.get("fold"), faults)
-    boxed = [picture.name for picture in study if picture.fractures]
-    if boxed and fractured == 0:
-        faults.append(
-            f"{boxed[0]} has a fracture label, but the sheet calls study {name} healthy. "
+    fractured = _agreed(name, "fractured", study, lambda image: image.fractured, errors)
+    fold = _agreed(name, "fold", study, lambda image: image.facts.get("fold"), errors)
+    marked = [image.name for image in study if image.fractures]
+    if marked and fractured == 0:
+        errors.append(
+            f"{marked[0]} has a fracture label, but the sheet calls study {name} healthy. "
             "Correct one of the two."
         )
-    looked_at = not in_doubt and all(p.labelled for p in study if not p.left_out)
-    if fractured is None and (boxed or looked_at):
-        fractured = int(bool(boxed))
-    for picture in study:
-        picture.fractured = fractured
+    looked_at = not in_doubt and all(image.labelled for image in study if not image.left_out)
+    if fractured is None and (marked or looked_at):
+        fractured = int(bool(marked))
+    for image in study:
+        image.fractured = fractured
         if fold is not None:
-            picture.facts["fold"] = fold
+            image.facts["fold"] = fold
 
 
-def _agreed(name: str, what: str, group: list[Picture], get: Callable, faults: list[str]) -> Any:
-    """The one value that the pictures have, or None."""
-    example = {get(p): p.name for p in group if get(p) not in (None, "")}
+def _agreed(name: str, what: str, group: list[ImageFile], get: Callable, errors: list[str]) -> Any:
+    """The one value that the images have, or None."""
+    example = {get(image): image.name for image in group if get(image) is not None}
     if len(example) > 1:
-        values = " and ".join(f"{value} ({picture})" for value, picture in example.items())
-        faults.append(f"Study {name} has, as {what}, {values}. Settle it in the sheet.")
+        values = " and ".join(f"{value} ({image})" for value, image in example.items())
+        errors.append(f"Study {name} has, as {what}, {values}. Settle it in the sheet.")
     return next(iter(example), None)
-
-
-def _undecided(picture: Picture, reason: str) -> None:
-    picture.left_out, picture.undecided = reason, True
-
-
-def _known(values: Iterable[str]) -> set[str]:
-    return set(values) - {""}

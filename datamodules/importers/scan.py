@@ -14,8 +14,8 @@ from datamodules.images.contrast import equalize
 from datamodules.images.radiograph import dicom_header, fingerprint, preview_radiograph
 from datamodules.images.store import map_in_threads
 from datamodules.importers.clues import read_clues
-from datamodules.importers.draft import Draft, Picture
-from datamodules.importers.lookup import PICTURE_SUFFIXES
+from datamodules.importers.draft import Draft, ImageFile
+from datamodules.importers.renaming import IMAGE_SUFFIXES
 
 MAX_THUMBNAIL_PIXELS = 300
 _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC", "SEG"}
@@ -23,59 +23,59 @@ _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC"
 _THUMBNAIL = re.compile(r"thumbnail|(^|/)thumbs?/|[-_.]thumb\.\w+$|(^|/)icons?/", re.I)
 
 
-Inspect = Callable[[Path, str, Dataset | None], Picture]
+Inspect = Callable[[Path, str, Dataset | None], ImageFile]
 
 
 def scan_folder(
     folder: Path, is_ours: Callable[[Path], bool], draft: Draft, inspect: Inspect
 ) -> None:
-    """Add its pictures to the draft, and note its other files. Our own outputs are passed over."""
+    """Add its images to the draft, and note its other files. Our own outputs are passed over."""
     if not folder.is_dir():
-        raise InputError(f"images={folder} is no folder. Name the one that holds the pictures.")
-    files = sorted(file for file in _walk(folder, draft.faults) if not is_ours(file))
-    outcomes = map_in_threads(lambda f: _classify(f, folder, inspect), files, "Reading pictures")
+        raise InputError(f"images={folder} is no folder. Name the one that holds the images.")
+    files = sorted(file for file in _walk(folder, draft.errors) if not is_ours(file))
+    outcomes = map_in_threads(lambda f: _classify(f, folder, inspect), files, "Reading images")
     for file, found in zip(files, outcomes, strict=True):
-        if isinstance(found, Picture):
-            draft.pictures.append(found)
+        if isinstance(found, ImageFile):
+            draft.files.append(found)
         else:
             draft.skipped[_legible(file.relative_to(folder).as_posix())] = found
 
 
-def read_tags(file: Path, name: str, header: Dataset | None = None) -> Picture:
+def read_tags(file: Path, name: str, header: Dataset | None = None) -> ImageFile:
     """What the name and the tags say. The pixels stay unread."""
-    picture = Picture(file, name)
+    image = ImageFile(file, name)
     try:
         header = dicom_header(file) if header is None else header
         with dicom.explained(file):
-            read_clues(picture, header)
+            read_clues(image, header)
     except InputError as error:
-        picture.fault = str(error)
-    return picture
+        image.error = str(error)
+    return image
 
 
-def inspect_picture(file: Path, name: str, header: Dataset | None) -> Picture:
-    picture = read_tags(file, name, header)
-    return picture if picture.fault else add_preview(picture, header)
+def inspect_image(file: Path, name: str, header: Dataset | None) -> ImageFile:
+    image = read_tags(file, name, header)
+    return image if image.error else add_preview(image, header)
 
 
-def add_preview(picture: Picture, header: Dataset | None = None) -> Picture:
+def add_preview(image: ImageFile, header: Dataset | None = None) -> ImageFile:
     try:
-        header = dicom_header(picture.file) if header is None else header
-        picture.size, pixels = preview_radiograph(picture.file, header)
+        header = dicom_header(image.file) if header is None else header
+        image.size, pixels = preview_radiograph(image.file, header)
     except InputError as error:
-        picture.fault = str(error)
-        return picture
-    picture.fingerprint = fingerprint(pixels)
+        image.error = str(error)
+        return image
+    image.fingerprint = fingerprint(pixels)
     grey = equalize(pixels, None, 1)
     if min(grey.shape) > 1 and max(grey.shape) > MAX_THUMBNAIL_PIXELS:
         grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    picture.thumbnail = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-    return picture
+    image.thumbnail = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+    return image
 
 
-def _walk(folder: Path, faults: list[str]) -> Iterator[Path]:
+def _walk(folder: Path, errors: list[str]) -> Iterator[Path]:
     def report(error: OSError) -> None:
-        faults.append(f"{error.filename} cannot be read ({error.strerror}). Check its permissions.")
+        errors.append(f"{error.filename} cannot be read ({error.strerror}). Check its permissions.")
 
     seen = set()
     for parent, children, names in os.walk(folder, onerror=report, followlinks=True):
@@ -87,8 +87,8 @@ def _walk(folder: Path, faults: list[str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def _classify(file: Path, folder: Path, inspect: Inspect) -> Picture | str:
-    """The picture, or the kind of file that this is instead."""
+def _classify(file: Path, folder: Path, inspect: Inspect) -> ImageFile | str:
+    """The image, or the kind of file that this is instead."""
     name = file.relative_to(folder).as_posix()
     if name.startswith(".") or "/." in name:
         return "hidden files"
@@ -102,13 +102,13 @@ def _classify(file: Path, folder: Path, inspect: Inspect) -> Picture | str:
             if header is not None and not _is_radiograph(header):
                 return "other DICOM objects"
     except InputError as error:
-        damaged = Picture(file, _legible(name), fault=_legible(str(error)))
+        damaged = ImageFile(file, _legible(name), error=_legible(str(error)))
         read_clues(damaged, None)  # its name may still say which study it is missing from
         return damaged
-    if header is None and file.suffix.lower() not in PICTURE_SUFFIXES:
+    if header is None and file.suffix.lower() not in IMAGE_SUFFIXES:
         return "other files"
     if (legible := _legible(name)) != name:
-        return Picture(file, legible, fault=f"The name {legible} is not UTF-8. Rename the file.")
+        return ImageFile(file, legible, error=f"The name {legible} is not UTF-8. Rename the file.")
     return inspect(file, name, header)
 
 
@@ -117,7 +117,7 @@ def _legible(name: str) -> str:
 
 
 def _is_radiograph(header: Dataset) -> bool:
-    """By its class, so that a radiograph that lost its pixels is a fault, and not passed over."""
+    """By its class, so that a radiograph that lost its pixels is an error, and not passed over."""
     kind = header.file_meta.get("MediaStorageSOPClassUID")
-    is_picture = not kind or "Image Storage" in kind.name or "PixelData" in header
-    return is_picture and header.get("Modality") not in _OTHER_MODALITIES
+    is_image = not kind or "Image Storage" in kind.name or "PixelData" in header
+    return is_image and header.get("Modality") not in _OTHER_MODALITIES

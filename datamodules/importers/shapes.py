@@ -1,4 +1,4 @@
-"""What importers yield: outlines in a picture's pixels, under the tool's own class names."""
+"""What importers yield: outlines in an image's pixels, under the tool's own class names."""
 
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ class Shape(NamedTuple):
 
 
 class Annotation(NamedTuple):
-    """All that was drawn on one picture."""
+    """All that was drawn on one image."""
 
-    picture: str
+    image: str
     shapes: list[Shape]
     size: tuple[float, float] | None = None  # the width and height that the file states
     relative: bool = False  # points are shares of the width and the height
@@ -39,7 +39,7 @@ def rectangle(opposite_corners: Any, clockwise: Any = 0) -> np.ndarray:
 
 
 def smallest_box(outline: np.ndarray) -> np.ndarray:
-    """The rotated box round it, to a thousandth."""
+    """The rotated box around it, to a thousandth."""
     # By its corners, since OpenCV's angle changes between versions. Centred, for float32's sake.
     centre = outline.mean(axis=0)
     corners = cv2.boxPoints(cv2.minAreaRect((outline - centre).astype(np.float32))) + centre

@@ -12,8 +12,8 @@ import pandas as pd
 
 from datamodules.cohort.tables import FRACTURES, IMAGES
 from datamodules.errors import InputError
-from datamodules.importers.draft import Draft, Picture
-from datamodules.importers.lookup import PictureLookup
+from datamodules.importers.draft import Draft, ImageFile
+from datamodules.importers.lookup import ImageLookup
 from datamodules.storage.sheets import read_sheet, write_sheet
 from datamodules.storage.versioned import read_versioned_json, write_versioned_json
 
@@ -54,15 +54,15 @@ def cohort_folder(out: Path) -> Iterator[Path]:
         ) from None
 
 
-def write_tables(draft: Draft, out: Path, scratch: Path, copy_pictures: bool) -> None:
-    """Paths lead from `out` to the pictures where they are, unless those are copied."""
+def write_tables(draft: Draft, out: Path, scratch: Path, copy_images: bool) -> None:
+    """Paths lead from `out` to the images where they are, unless those are copied."""
     paths, home = {}, out.resolve()
-    for picture in draft.kept:
-        paths[picture.name] = Path(os.path.relpath(picture.file, home)).as_posix()
-        if copy_pictures:
-            paths[picture.name] = picture.name
-            (scratch / picture.name).parent.mkdir(exist_ok=True)
-            shutil.copyfile(picture.file, scratch / picture.name)
+    for image in draft.kept:
+        paths[image.name] = Path(os.path.relpath(image.file, home)).as_posix()
+        if copy_images:
+            paths[image.name] = image.name
+            (scratch / image.name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(image.file, scratch / image.name)
     for name, table in [(IMAGES, draft.images()), (FRACTURES, draft.fractures())]:
         write_sheet(table.assign(path=table.path.map(paths)), scratch / name)
     write_sheet(draft.left_out(), scratch / LEFT_OUT)
@@ -72,15 +72,15 @@ def write_tables(draft: Draft, out: Path, scratch: Path, copy_pictures: bool) ->
 def _ask_about_undecided(draft: Draft, existing: Path, target: Path) -> None:
     """Add to the user's answers."""
     answers = read_sheet(existing, ["path"]) if existing.exists() else undecided_table([])
-    lookup = PictureLookup(draft.pictures)
-    asked = {picture for path in answers.path for picture in lookup.find(path)}
-    if new := [p for p in draft.pictures if p.undecided and p not in asked]:
+    lookup = ImageLookup(draft.files)
+    asked = {image for path in answers.path for image in lookup.find(path)}
+    if new := [image for image in draft.files if image.undecided and image not in asked]:
         write_sheet(pd.concat([answers, undecided_table(new)], ignore_index=True), target)
 
 
-def undecided_table(pictures: list[Picture]) -> pd.DataFrame:
+def undecided_table(images: list[ImageFile]) -> pd.DataFrame:
     """Cells start empty: a spreadsheet would turn 00123 into 123."""
-    paths = {"path": [f"./{picture.name}" for picture in pictures]}
+    paths = {"path": [f"./{image.name}" for image in images]}
     return pd.DataFrame(paths, columns=["path", "view", "side", "study", "patient"])
 
 

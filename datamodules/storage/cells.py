@@ -13,9 +13,9 @@ _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 
 
 def parse_cells(
-    sheet: pd.DataFrame, name: str, parsers: Mapping[str, Parser], faults: list[str]
+    sheet: pd.DataFrame, name: str, parsers: Mapping[str, Parser], errors: list[str]
 ) -> pd.DataFrame:
-    """An absent column counts as empty. A cell that does not parse is None, and adds a fault."""
+    """An absent column counts as empty. A cell that does not parse is None, and adds an error."""
     table = sheet.assign(**{column: "" for column in parsers if column not in sheet})
     for column, parse in parsers.items():
         values = []
@@ -25,7 +25,7 @@ def parse_cells(
             except ValueError as error:
                 values.append(None)
                 found = repr(cell) if cell else "empty"
-                faults.append(f"{name} row {row}: {column} is {found}. {error}.")
+                errors.append(f"{name} row {row}: {column} is {found}. {error}.")
         table[column] = pd.Series(values, index=table.index, dtype=object)
     return table
 

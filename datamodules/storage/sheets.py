@@ -59,7 +59,7 @@ def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) 
     if overlong:
         raise InputError(
             f"{path.name} row {', '.join(overlong)}: more cells than the header has. "
-            "Name each column, and put quotes round cells that hold the separator."
+            "Name each column, and put quotes around cells that hold the separator."
         )
     sheet = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
     return sheet[[name for name in names if name]]

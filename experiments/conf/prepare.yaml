@@ -2,9 +2,9 @@ defaults:
   - command
   - _self_
 
-images: null # the folder of pictures, searched to any depth
+images: null # the folder of images, searched to any depth
 out: null # the cohort folder to write
-sheet: null # CSV or xlsx, with a row per picture or per study
+sheet: null # CSV or xlsx, with a row per image or per study
 labels: null # a label file, or a folder of them
 format: null # cvat, coco, labelstudio, labelme, yolo-obb, rolabelimg, ncku or fracatlas
 bone_classes: scaphoid,bone,wrist

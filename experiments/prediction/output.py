@@ -110,8 +110,8 @@ def _load(study: NewStudy) -> _Loaded:
             loaded.pixels[view] = decode_radiograph(picture.file, header)
             loaded.headers |= {} if header is None else {view: header}
         except InputError as error:
-            picture.fault = str(error)
-            loaded.fault = loaded.fault or picture.fault
+            picture.error = str(error)
+            loaded.fault = loaded.fault or picture.error
     return loaded
 
 
@@ -156,7 +156,7 @@ def _file_stem(number: int, name: str) -> str:
 def _file_rows(outcomes: list[_Outcome]) -> Iterator[tuple[str, ...]]:
     for outcome in outcomes:
         for picture in [*outcome.study.pictures.values(), *outcome.study.others]:
-            why = picture.fault or picture.left_out
+            why = picture.error or picture.left_out
             yield (
                 picture.name,
                 outcome.study.name,

@@ -12,7 +12,7 @@ import pandas as pd
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS, upright_to_rotated
 from datamodules.images.radiograph import decode_radiograph
 from datamodules.images.store import map_in_threads
-from datamodules.importers.draft import Draft, Picture
+from datamodules.importers.draft import Draft, ImageFile, grouped_by
 from datamodules.importers.findings import Review
 from datamodules.importers.writer import LEFT_OUT
 from experiments.reporting.panels import Panel, close_up, outlines
@@ -26,14 +26,16 @@ ANGLE_BINS = np.arange(-90, 91, 15)
 
 def summary_lines(draft: Draft) -> list[str]:
     kept = draft.kept
-    classes = Counter({picture.study: CLASSES[picture.fractured] for picture in kept}.values())
-    single = sum(count == 1 for count in Counter(picture.study for picture in kept).values())
+    classes = Counter({image.study: CLASSES[image.fractured] for image in kept}.values())
+    single = sum(
+        len({image.view for image in study}) == 1 for _, study in grouped_by("study", kept)
+    )
     lines = [
         f"Studies: {classes.total()} ({_counts(classes)}); with one view only: {single}",
-        f"Pictures: {len(kept)}; bone boxes: {sum(p.bone is not None for p in kept)}; "
-        f"fracture boxes: {sum(len(p.fractures) for p in kept)}",
+        f"Images: {len(kept)}; bone boxes: {sum(image.bone is not None for image in kept)}; "
+        f"fracture boxes: {sum(len(image.fractures) for image in kept)}",
     ]
-    if reasons := Counter(draft.left_out().reason):
+    if reasons := Counter(draft.left_out().kind):
         lines.append(f"Left out (see {LEFT_OUT}): {_counts(reasons)}")
     if draft.skipped:
         lines.append(f"Skipped: {_counts(Counter(draft.skipped.values()))}")
@@ -42,7 +44,7 @@ def summary_lines(draft: Draft) -> list[str]:
 
 def write_cohort_page(draft: Draft, review: Review, path: Path) -> None:
     images, fractures = draft.images(), draft.fractures()
-    images["class"] = [CLASSES[picture.fractured] for picture in draft.kept]
+    images["class"] = [CLASSES[image.fractured] for image in draft.kept]
     studies = images.drop_duplicates("study")
     folds = studies.study.map(review.folds).map(
         lambda n: "no fold" if pd.isna(n) else f"fold {n:.0f}"
@@ -57,14 +59,15 @@ def write_cohort_page(draft: Draft, review: Review, path: Path) -> None:
         review=review,
         tables={
             "Studies by fold": pd.crosstab(studies["class"], folds),
-            "Pictures by view": pd.crosstab(images["class"], images.view),
+            "Images by view": pd.crosstab(images["class"], images.view),
             "Box sizes, in pixels": _box_sizes(images, fractures),
         },
         angles=list(zip(ANGLE_BINS, angles, angles / max(angles.max(), 1), strict=False)),
-        left_out=draft.left_out().to_numpy().tolist(),
+        left_out=draft.left_out()[["item", "reason"]].to_numpy().tolist(),
         close_ups=_close_ups(draft),
-        pictures=[
-            _card(p, _thumbnail(p)) for p in sorted(draft.kept, key=lambda p: not p.fractured)
+        images=[
+            _card(image, _thumbnail(image))
+            for image in sorted(draft.kept, key=lambda image: not image.fractured)
         ],
     )
 
@@ -86,26 +89,26 @@ def _box_sizes(images: pd.DataFrame, fractures: pd.DataFrame) -> pd.DataFrame:
 
 
 def _close_ups(draft: Draft) -> list[dict[str, Any]]:
-    def card(picture: Picture) -> dict[str, Any]:
-        pixels = decode_radiograph(picture.file)
-        return _card(picture, close_up(pixels, picture.fractures[0], CLOSE_UP_SIDES))
+    def card(image: ImageFile) -> dict[str, Any]:
+        pixels = decode_radiograph(image.file)
+        return _card(image, close_up(pixels, image.fractures[0], CLOSE_UP_SIDES))
 
-    boxed = [picture for picture in draft.kept if picture.fractures]
+    boxed = [image for image in draft.kept if image.fractures]
     step = max(math.ceil(len(boxed) / MAX_CLOSE_UPS), 1)
     return map_in_threads(card, boxed[::step], "Drawing the page")
 
 
-def _thumbnail(picture: Picture) -> Panel:
-    return Panel((0, 0, *picture.size), base64.b64encode(picture.thumbnail).decode())
+def _thumbnail(image: ImageFile) -> Panel:
+    return Panel((0, 0, *image.size), base64.b64encode(image.thumbnail).decode())
 
 
-def _card(picture: Picture, panel: Panel) -> dict[str, Any]:
-    boxes = {"fracture": np.array(picture.fractures)}
-    if picture.bone is not None:
-        boxes["bone"] = upright_to_rotated(picture.bone[None])
+def _card(image: ImageFile, panel: Panel) -> dict[str, Any]:
+    boxes = {"fracture": np.array(image.fractures)}
+    if image.bone is not None:
+        boxes["bone"] = upright_to_rotated(image.bone[None])
     return {
-        "picture": picture,
-        "label": CLASSES[picture.fractured],
+        "image": image,
+        "label": CLASSES[image.fractured],
         "panel": panel,
         "outlines": outlines(boxes),
     }

@@ -20,7 +20,7 @@ def test_one_message_lists_every_fault_with_file_and_row(cohort_dir):
         (cohort_dir / images.path[1]).write_text("not a picture")
         images.loc[2, ["bone_x1", "bone_x2"]] = "900", "950"
         images.loc[[4, 5], "patient"] = images.patient[6]
-        images.loc[9, "view"] = "AP"
+        images.loc[9, "view"] = "axial"
         images.loc[10, "fractured"] = "perhaps"
         images.loc[12, "bone_y2"] = ""
         images.loc[15, "fractured"] = "0"
@@ -36,7 +36,7 @@ def test_one_message_lists_every_fault_with_file_and_row(cohort_dir):
         ("images.csv row 3:", "cannot be read"),
         ("images.csv row 4:", "lies outside"),
         ("images.csv rows 6, 7, 8, 9:", "is in folds 2 and 3"),
-        ("images.csv rows 10, 11:", "2 pictures for view AP"),
+        ("images.csv row 11:", "Write AP, LA, OBL or SCAPHOID"),
         ("images.csv row 12:", "'perhaps'"),
         ("images.csv row 14:", "incomplete"),
         ("images.csv rows 16, 17:", "differ in fractured"),

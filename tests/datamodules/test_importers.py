@@ -76,7 +76,7 @@ def imported(folder, name, *overrides):
     return prepared(folder / "images", folder / "out", *labels, *overrides)
 
 
-def test_a_picture_without_a_label_file_is_not_healthy(folder):
+def test_an_image_without_a_label_file_is_not_healthy(folder):
     labelme(folder, "a_AP", mark("Scaphoid"))
     labelme(folder, "b_AP", mark("scaphoid"))
     labelme(folder, "b_LA")
@@ -85,7 +85,7 @@ def test_a_picture_without_a_label_file_is_not_healthy(folder):
     assert list(imported(folder, "labelme").fractured) == ["1", "1", "0", "0"]
 
 
-def test_a_picture_that_cvat_only_lists_is_not_healthy(folder):
+def test_an_image_that_cvat_only_lists_is_not_healthy(folder):
     box = '<box label="bone" xtl="1" ytl="1" xbr="9" ybr="9"/>'
     drawn = {"a_AP": box, "a_LA": "", "b_AP": box, "b_LA": box}
     images = "".join(f'<image name="C:\\x\\{n}.jpg">{b}</image>' for n, b in drawn.items())
@@ -125,7 +125,7 @@ def test_label_studio_skips_cancelled_work_and_refuses_two_opinions(folder):
         imported(folder, "labelstudio")
 
 
-def test_one_message_lists_every_fault_and_nothing_is_written(folder):
+def test_one_message_lists_every_error_and_nothing_is_written(folder):
     labelme(folder, "a_AP", mark("bone"), size=(400, 200))
     labelme(folder, "a_LA", mark("fracture", kind="line"), mark("bone"), mark("bone"))
     labelme(folder, "b_AP", mark("fracture", ((300, 10), (380, 30))))
@@ -144,7 +144,7 @@ def test_one_message_lists_every_fault_and_nothing_is_written(folder):
         ("b_LA.json", "does not read as labelme"),
         ("c_AP.png", "cut short"),
         ("sheet.csv row 5", "'perhaps'"),
-        ("sheet.csv row 7", "not among the pictures"),
+        ("sheet.csv row 7", "not among the images"),
     ]:
         assert any(place in line and cause in line for line in str(caught.value).splitlines()), (
             cause
@@ -171,9 +171,9 @@ def test_predicted_boxes_come_back_through_coco(phantoms, tmp_path):
     np.testing.assert_allclose(found[ROTATED_COLUMNS], expected[ROTATED_COLUMNS], atol=0.05)
 
 
-def write_fracatlas(root, pictures, outlines):
-    """`pictures` maps names to files. Those with outlines are the fractured ones."""
-    for name, file in pictures.items():
+def write_fracatlas(root, images, outlines):
+    """`images` maps names to files. Those with outlines are the fractured ones."""
+    for name, file in images.items():
         folder = root / "images" / ("Fractured" if name in outlines else "Non_fractured")
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / name)
@@ -191,14 +191,14 @@ def write_fracatlas(root, pictures, outlines):
 
 
 def test_fracatlas_keeps_fractures_at_the_wrist(tmp_path, capsys):
-    pictures = {}
+    images = {}
     for number in (351, 352, 370, 371, 379, 380, 9):
-        pictures[f"IMG{number:07}.jpg"] = tmp_path / f"{number}.jpg"
+        images[f"IMG{number:07}.jpg"] = tmp_path / f"{number}.jpg"
         cv2.imwrite(tmp_path / f"{number}.jpg", noise(number, (340, 373)))
     at_wrist = [(240, 130), (250, 129), (270, 129), (270, 140), (240, 140)]
     far = [(10, 10), (30, 10), (30, 20)]
     outlines = {"IMG0000351.jpg": [at_wrist, far], "IMG0000371.jpg": [far], "IMG0000009.jpg": [far]}
-    write_fracatlas(tmp_path / "FracAtlas", pictures, outlines)
+    write_fracatlas(tmp_path / "FracAtlas", images, outlines)
     images = prepared(tmp_path / "FracAtlas", tmp_path / "out", "format=fracatlas")
     assert " ".join(images.study + images.view + images.fractured) == (
         "W0351AP1 W0351LA1 W0379AP0 W0379LA0"

@@ -1,0 +1,59 @@
+"""The names that images had before a labelling tool renamed them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
+_TYPES = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES))
+# A second pass through Roboflow turns the points of the first into underscores or hyphens.
+_ROBOFLOW = re.compile(rf"(?:(?:[-_.](?:{_TYPES}))*[-_.]rf[-_.][0-9a-z]{{20,32}})+$", re.I)
+_LABEL_STUDIO = re.compile(r"^(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})(?:-|__)")
+_SPLIT_FOLDER = re.compile(r"(?<![^/])(?:train|valid|val|test)/(?:images/)?", re.I)
+
+
+def without_suffix(name: str) -> str:
+    """Also of "a.dcm.png". Other endings stay: a DICOM is often named by a UID."""
+    return re.sub(rf"(?<=[^/])(?:\.(?:{_TYPES}))+$", "", name, flags=re.I)
+
+
+def without_roboflow_suffix(name: str) -> str:
+    return _ROBOFLOW.sub("", without_suffix(name))
+
+
+def without_upload_prefix(name: str) -> str:
+    folder, slash, stem = name.rpartition("/")
+    return folder + slash + _LABEL_STUDIO.sub("", stem)
+
+
+def original_names(names: Collection[str]) -> dict[str, str]:
+    """Without file types. A step that would give two images one name is not taken for them.
+
+    Only Roboflow's augmented copies of one image come to share a name.
+    """
+    originals = {name: without_roboflow_suffix(name) for name in names}
+    stems = set(originals.values())
+    if _are_uploads(stems):
+        originals = _where_unique(originals, {stem: without_upload_prefix(stem) for stem in stems})
+    unsplit = {stem: _SPLIT_FOLDER.sub("", stem) for stem in originals.values()}
+    from_roboflow = any(_ROBOFLOW.search(without_suffix(name)) for name in names)
+    if from_roboflow or len(set(unsplit.values())) == len(unsplit):
+        return {name: unsplit[stem] for name, stem in originals.items()}
+    return originals
+
+
+def _are_uploads(stems: set[str]) -> bool:
+    """Label Studio's prefixes are random. A date has no letters, and a patient's number repeats."""
+    matches = (_LABEL_STUDIO.match(PurePosixPath(stem).name) for stem in stems)
+    prefixes = [match[0] for match in matches if match]
+    lettered = sum(bool(re.search("[a-f]", prefix)) for prefix in prefixes)
+    return len(set(prefixes)) == len(prefixes) and 2 * lettered >= len(prefixes)
+
+
+def _where_unique(originals: dict[str, str], shorter: dict[str, str]) -> dict[str, str]:
+    counts = Counter(shorter.values())
+    return {
+        name: shorter[stem] if counts[shorter[stem]] == 1 else stem
+        for name, stem in originals.items()
+    }
