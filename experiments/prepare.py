@@ -13,9 +13,11 @@ from datamodules.importers.folder import import_folder
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.fracatlas import import_fracatlas
 from datamodules.importers.labels import Classes
+from datamodules.storage.outputs import check_files, output_files
 from experiments.cli import run_command
 from experiments.reporting.cohort_page import summary_lines, write_cohort_page
 
+COMMAND = "prepare"
 FRACATLAS = "fracatlas"
 
 
@@ -23,8 +25,7 @@ def prepare(config: DictConfig) -> None:
     if config.images is None or config.out is None:
         raise InputError("Give images=, the folder of images, and out=, the cohort to write.")
     images, out, name = Path(config.images).resolve(), Path(config.out), str(config.format).lower()
-    if not config.overwrite:
-        writer.refuse_edited(out)
+    check_files(out, COMMAND, writer.REPLACED, config.overwrite)
     if name == FRACATLAS:
         draft = import_fracatlas(images)
     else:
@@ -33,7 +34,7 @@ def prepare(config: DictConfig) -> None:
         raise CohortError(Path(config.images), list(dict.fromkeys(draft.errors)))
 
     found = review(draft)
-    with writer.cohort_folder(out) as scratch:
+    with output_files(out, COMMAND, config.overwrite, merged=[writer.UNDECIDED]) as scratch:
         writer.write_tables(draft, out, scratch, copy_images=name == FRACATLAS)
         write_cohort_page(draft, found, scratch / writer.CHECK)
     print(*summary_lines(draft), *found.notes, sep="\n")

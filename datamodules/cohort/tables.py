@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from datamodules.cohort.spellings import identifier_key, text_key, usual_spellings
-from datamodules.cohort.views import SIDES, view_cell
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.images.image import View
+from datamodules.images.views import SIDES, view_cell
 from datamodules.storage.cells import (
     Parser,
     filled,

@@ -8,9 +8,10 @@ from pydicom import Dataset
 
 from datamodules.errors import InputError
 from datamodules.images import dicom
-from datamodules.images.clues import SIDES, read_clues
+from datamodules.images.clues import read_clues
 from datamodules.images.image import MAX_STUDY_IMAGES, Image, View
 from datamodules.images.radiograph import Source, fingerprint, image_from, source_header
+from datamodules.images.views import SIDES
 
 # Devices tag every frontal or oblique view as AP, so only these given views contradict a tag.
 _CONTRADICTING_TAGS = {

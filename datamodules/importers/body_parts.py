@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from datamodules.cohort.spellings import text_key
-from datamodules.cohort.views import LETTER
+from datamodules.images.views import LETTER
 from datamodules.importers.draft import ImageFile, grouped_by
 
 WRIST, HIP = "wrist", "hip"
@@ -24,7 +25,7 @@ _PARTS = {
 }
 
 
-def body_part(texts: list[str]) -> str:
+def body_part(texts: Iterable[str]) -> str:
     """The part that the first of the texts names; empty if none does."""
     for text in map(text_key, texts):
         for part, words in _PARTS.items():
@@ -48,7 +49,7 @@ def set_aside_other_parts(images: list[ImageFile]) -> None:
 
 def set_aside_raw_twins(images: list[ImageFile]) -> None:
     for _, visit in grouped_by("visit", images):
-        shown = [image for image in visit if not image.raw and not image.left_out]
-        for raw in (image for image in visit if image.raw):
+        shown = [image for image in visit if not image.tags.raw and not image.left_out]
+        for raw in (image for image in visit if image.tags.raw):
             if any(raw.view in ("", twin.view) and raw.side in ("", twin.side) for twin in shown):
                 raw.left_out = "an unprocessed twin: it is tagged FOR PROCESSING"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
-from datamodules.images.image import View
+from datamodules.images.clues import Tagged
 
 SKIP = "skip"  # in place of a view: do not use the image
 
@@ -27,13 +27,11 @@ class ImageFile:
     thumbnail: bytes = b""  # JPEG
 
     original_name: str = ""  # before a tool renamed it, and without its file type
+    tags: Tagged = field(default_factory=Tagged)
     tagged_patient: str = ""
     tagged_side: str = ""
     tagged_view: str = ""
-    positions: set[View] = field(default_factory=set)  # by ViewPosition and the view's code
-    description: str = ""
     body_part: str = ""
-    raw: bool = False  # FOR PROCESSING
     accession: str = ""
     study_uid: str = ""
     date: str = ""
@@ -55,7 +53,7 @@ class ImageFile:
     bone: np.ndarray | None = None  # x1, y1, x2, y2
     fractures: list[np.ndarray] = field(default_factory=list)  # each cx, cy, w, h, angle
 
-    left_out: str = ""  # why it is not in the cohort: a kind, then any detail after a colon
+    left_out: str = ""  # why it is not in the cohort: a fixed phrase, then any detail after a colon
     undecided: bool = False  # the user can bring it in
 
     def leave_undecided(self, reason: str) -> None:
@@ -82,7 +80,8 @@ class Draft:
     files: list[ImageFile] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     study_errors: dict[str, list[str]] = field(default_factory=dict)  # contradictions, by study
-    unused: list[tuple[str, str]] = field(default_factory=list)  # rows and labels, each with why
+    unused: list[tuple[str, str]] = field(default_factory=list)  # sheet rows, each with why
+    unused_labels: list[tuple[str, str]] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # the kinds of files that are no images
     notes: list[str] = field(default_factory=list)
 
@@ -117,5 +116,6 @@ class Draft:
 
     def left_out(self) -> pd.DataFrame:
         rows = [(image.name, image.left_out) for image in self.files if image.left_out]
-        table = pd.DataFrame([*rows, *self.unused], columns=["item", "reason"])
-        return table.assign(kind=[reason.partition(":")[0] for reason in table.reason])
+        kinds = {"image": rows, "row": self.unused, "label": self.unused_labels}
+        items = [(*item, kind) for kind, listed in kinds.items() for item in listed]
+        return pd.DataFrame(items, columns=["item", "reason", "kind"])

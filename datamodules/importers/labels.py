@@ -69,7 +69,9 @@ def attach_labels(
         if not annotation.shapes and not annotation.complete:
             continue
         if not found:
-            draft.unused.append((f"{file.name} ({annotation.image})", "labels with no image"))
+            draft.unused_labels.append(
+                (f"{file.name} ({annotation.image})", "labels with no image")
+            )
         elif len(found) > 1:
             draft.errors.append(f"{file}: {ambiguity(annotation.image, found)}")
         elif (image := found[0]) in sources:

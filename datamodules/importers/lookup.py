@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from datamodules.images.renaming import without_suffix
 from datamodules.importers.draft import ImageFile
-from datamodules.importers.renaming import without_suffix
 
 
 class ImageLookup:

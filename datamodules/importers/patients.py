@@ -23,7 +23,7 @@ def forget_placeholders(images: list[ImageFile], draft: Draft) -> None:
         constant = 2 * own > visits and (own > MAX_VISITS_OF_ONE_PATIENT or len(in_sheet) > 2)
         if tag and (constant or _PLACEHOLDER.fullmatch(identifier_key(tag))):
             draft.notes.append(
-                f"The PatientID {tag} is taken for a placeholder, and not used. Visits with it: {own}."
+                f"The PatientID {tag} is taken for a placeholder, and not used (visits: {own})."
             )
             for image in group:
                 image.tagged_patient = ""

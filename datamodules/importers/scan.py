@@ -12,10 +12,10 @@ from datamodules.errors import InputError
 from datamodules.images import dicom
 from datamodules.images.contrast import equalize
 from datamodules.images.radiograph import dicom_header, fingerprint, preview_radiograph
+from datamodules.images.renaming import IMAGE_SUFFIXES
 from datamodules.images.store import map_in_threads
 from datamodules.importers.clues import read_clues
 from datamodules.importers.draft import Draft, ImageFile
-from datamodules.importers.renaming import IMAGE_SUFFIXES
 
 MAX_THUMBNAIL_PIXELS = 300
 _OTHER_MODALITIES = {"CT", "MR", "US", "NM", "PT", "MG", "SR", "PR", "KO", "DOC", "SEG"}

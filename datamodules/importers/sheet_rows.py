@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datamodules.cohort.tables import FACT_PARSERS
-from datamodules.cohort.views import view_cell
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS
+from datamodules.images.views import view_cell
 from datamodules.importers.body_parts import OTHER_PART
 from datamodules.importers.draft import SKIP, Draft, ImageFile
 from datamodules.importers.lookup import ImageLookup, ambiguity

@@ -2,22 +2,23 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from datamodules.cohort.spellings import identifier_key, text_key, usual_spellings
-from datamodules.cohort.views import BONE_WORDS
+from datamodules.images.file_names import NameClues, read_name
 from datamodules.images.image import View
+from datamodules.images.renaming import original_names, without_suffix
+from datamodules.images.views import BONE_WORDS
 from datamodules.importers.body_parts import set_aside_other_parts, set_aside_raw_twins
-from datamodules.importers.clues import weigh_clues
+from datamodules.importers.clues import set_view_and_side
 from datamodules.importers.draft import ImageFile, grouped_by, known
-from datamodules.importers.file_names import NameClues, read_name
-from datamodules.importers.renaming import original_names, without_suffix
 
 
 def name_visits(images: list[ImageFile]) -> None:
     """By DICOM study, else by file name. Set aside what does not show the visit's wrist."""
     names = _read_names(images)
     for image in images:
-        weigh_clues(image, names[image])
+        set_view_and_side(image, image.tags, names[image])
     _visits_by_name(images, names)
     _visits_by_tags(images)
     for image in images:
@@ -120,17 +121,18 @@ def _visits_by_tags(images: list[ImageFile]) -> None:
 def _distrust_shared_description(visit: list[ImageFile], names: dict[ImageFile, NameClues]) -> None:
     """One description on all of a wrist's images is the examination's, in whatever language."""
     for _, wrist in grouped_by("side", visit):
-        shared = len(wrist) > 1 and len({image.description for image in wrist}) == 1
-        alike = all(image.positions and image.positions == wrist[0].positions for image in wrist)
+        shared = len(wrist) > 1 and len({image.tags.description for image in wrist}) == 1
+        positions = {image.tags.positions for image in wrist}
+        alike = len(positions) == 1 and all(positions)
         if shared and not alike:
             for image in wrist:
-                weigh_clues(image, names[image], use_description=False)
+                set_view_and_side(image, replace(image.tags, description=""), names[image])
 
 
 def _find_scaphoid_views(visit: list[ImageFile], names: dict[ImageFile, NameClues]) -> None:
     """A description with the bone's name means the view, unless all the visit's have that word."""
     for word in BONE_WORDS.split("|"):
-        with_word = [image for image in visit if word in image.description.lower()]
+        with_word = [image for image in visit if word in image.tags.description.lower()]
         of_examination = any(image.view in (View.LA, View.OBL) for image in with_word)
         if of_examination or len(with_word) == len(visit):
             continue

@@ -1,57 +1,18 @@
-"""Writing a draft as a cohort folder, without losing what the user edited there."""
+"""Writing a draft as a cohort folder."""
 
-import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from datamodules.cohort.tables import FRACTURES, IMAGES
-from datamodules.errors import InputError
 from datamodules.importers.draft import Draft, ImageFile
 from datamodules.importers.lookup import ImageLookup
 from datamodules.storage.sheets import read_sheet, write_sheet
-from datamodules.storage.versioned import read_versioned_json, write_versioned_json
 
-FORMAT_VERSION = 1
-UNDECIDED, LEFT_OUT, CHECK, RECORD = "undecided.csv", "left_out.csv", "check.html", "prepared.json"
-REPLACED = (IMAGES, FRACTURES, LEFT_OUT, CHECK, RECORD)
-
-
-def refuse_edited(out: Path) -> None:
-    """Only files that are still as they were prepared may be replaced unasked."""
-    record = out / RECORD
-    hashes = (
-        read_versioned_json(record, FORMAT_VERSION)[1].get("sha256", {}) if record.exists() else {}
-    )
-    if edited := [name for name, now in _hashes(out).items() if hashes.get(name) != now]:
-        raise InputError(
-            f"{out / edited[0]} was edited, or not written by this command. "
-            "Choose another out=, or pass overwrite=true to replace it."
-        )
-
-
-@contextmanager
-def cohort_folder(out: Path) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `out` if all goes well. Others there stay."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial", dir=out) as name:
-            scratch = Path(name)
-            yield scratch
-            write_versioned_json(scratch / RECORD, {"sha256": _hashes(scratch)}, FORMAT_VERSION)
-            for file in [file for file in scratch.rglob("*") if file.is_file()]:
-                target = out / file.relative_to(scratch)
-                target.parent.mkdir(exist_ok=True)
-                file.replace(target)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {out} ({error.strerror}). Choose another out=."
-        ) from None
+UNDECIDED, LEFT_OUT, CHECK = "undecided.csv", "left_out.csv", "check.html"
+REPLACED = (IMAGES, FRACTURES, LEFT_OUT, CHECK)
 
 
 def write_tables(draft: Draft, out: Path, scratch: Path, copy_images: bool) -> None:
@@ -82,8 +43,3 @@ def undecided_table(images: list[ImageFile]) -> pd.DataFrame:
     """Cells start empty: a spreadsheet would turn 00123 into 123."""
     paths = {"path": [f"./{image.name}" for image in images]}
     return pd.DataFrame(paths, columns=["path", "view", "side", "study", "patient"])
-
-
-def _hashes(folder: Path) -> dict[str, str]:
-    files = [folder / name for name in REPLACED if name != RECORD]
-    return {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in files if f.is_file()}

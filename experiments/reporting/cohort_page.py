@@ -35,7 +35,7 @@ def summary_lines(draft: Draft) -> list[str]:
         f"Images: {len(kept)}; bone boxes: {sum(image.bone is not None for image in kept)}; "
         f"fracture boxes: {sum(len(image.fractures) for image in kept)}",
     ]
-    if reasons := Counter(draft.left_out().kind):
+    if reasons := Counter(reason.partition(":")[0] for reason in draft.left_out().reason):
         lines.append(f"Left out (see {LEFT_OUT}): {_counts(reasons)}")
     if draft.skipped:
         lines.append(f"Skipped: {_counts(Counter(draft.skipped.values()))}")

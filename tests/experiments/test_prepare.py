@@ -207,7 +207,7 @@ def test_other_files_are_counted_and_broken_radiographs_are_errors(tmp_path, cap
     save(dataset(noise(0, (4, 20, 20))), export / "film")
     (export / "text.dcm").write_text("x")
     write_images(export, "zo\udce9_AP.png")
-    with pytest.raises(InputError, match=r"(?s)4 errors.*no pixels.*frames.*text\.dcm.*not UTF-8"):
+    with pytest.raises(InputError, match=r"(?s)4 \w+:.*no pixels.*frames.*text\.dcm.*not UTF-8"):
         prepared(export, tmp_path / "out")
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
@@ -217,7 +217,7 @@ def test_edited_tables_are_replaced_only_on_request(tmp_path):
     prepared(folder, folder)
     with edit_table(folder / "images.csv") as images:
         images["fractured"] = "1"
-    with pytest.raises(InputError, match=r"images\.csv was edited"):
+    with pytest.raises(InputError, match=r"were edited.*images\.csv"):
         prepared(folder, folder)
     with pytest.raises(InputError, match="would be replaced"):
         prepared(folder, folder, "overwrite=true", f"sheet={folder}/images.csv")

@@ -5,8 +5,8 @@ import unicodedata
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from datamodules.cohort.views import BONE_WORDS, LETTER, SIDES, VIEW_PATTERNS, most_specific
 from datamodules.images.image import View
+from datamodules.images.views import BONE_WORDS, LETTER, SIDES, VIEW_PATTERNS, most_specific
 
 _PATTERNS = {**VIEW_PATTERNS, View.LA: f"{VIEW_PATTERNS[View.LA]}|la"}
 # At most two digits may follow a view, as in AP0: PA00123 is a patient.
