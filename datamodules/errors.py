@@ -9,8 +9,8 @@ class InputError(ValueError):
 
 
 class CohortError(InputError):
-    """Every fault of one cohort, in one message."""
+    """Every error of one cohort, in one message."""
 
-    def __init__(self, root: Path, faults: Sequence[str]) -> None:
-        count = "1 fault" if len(faults) == 1 else f"{len(faults)} faults"
-        super().__init__("\n  ".join([f"The cohort in {root} has {count}:", *faults]))
+    def __init__(self, root: Path, errors: Sequence[str]) -> None:
+        count = "1 error" if len(errors) == 1 else f"{len(errors)} errors"
+        super().__init__("\n  ".join([f"The cohort in {root} has {count}:", *errors]))

@@ -1,8 +1,12 @@
-"""What the commands add to Hydra: plain paths and short errors."""
+"""What the commands add to Hydra: plain paths, plain log lines and short errors."""
 
+import errno
 import gc
+import logging
+import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +16,18 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
+from experiments import INTERRUPTED
 
 _TEXT_KEYS = {
     *("data", "out", "runs", "images", "labels", "sheet"),
-    *("model", "init", "input", "external", "ap", "la", "study", "reference"),
+    *("model", "init", "input", "external", "ap", "la", "study", "reference", "parts"),
     "hydra.sweep.dir",
     *("stage1.weights", "stage2.weights", "stage1.d2_config"),
     *("bone_classes", "fracture_classes", "ignore_classes"),
 }
+_PACKAGES = ("__main__", "callbacks", "datamodules", "experiments", "lightning_modules")
+_ERROR_LINES_SHOWN = 20
+_DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), os.strerror(errno.EFBIG))
 
 OmegaConf.register_new_resolver(
     "if_phantom",
@@ -58,7 +66,7 @@ def run_command(command: Callable[[DictConfig], None]) -> None:
 
     @hydra.main(config_path="conf", config_name=command.__name__, version_base="1.3")
     def main(config: DictConfig) -> None:
-        with short_errors():
+        with short_errors(), plain_logging():
             command(config)
 
     with short_errors():
@@ -72,7 +80,7 @@ def optional_path(text: str | None) -> Path | None:
 
 @contextmanager
 def late_imports() -> Iterator[None]:
-    """Round the import of torch, which --help and a misspelt setting answer without.
+    """Around the import of torch, which --help and a misspelt setting answer without.
 
     What libraries make on import lasts, yet the garbage collector would search it again and again,
     and once more at exit. That is a quarter of a command's start-up.
@@ -86,9 +94,56 @@ def late_imports() -> Iterator[None]:
 
 
 @contextmanager
+def plain_logging() -> Iterator[None]:
+    """Our packages' messages from INFO on go to the standard output, as they are."""
+    handler = logging.StreamHandler(sys.stdout)
+    loggers = [logger for logger in map(logging.getLogger, _PACKAGES) if logger.propagate]
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        logger.propagate = False  # some libraries give the root logger a handler too
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.propagate = True
+
+
+@contextmanager
 def short_errors() -> Iterator[None]:
     """Exit with the message alone where the user can mend the cause."""
     try:
         yield
     except InputError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {_capped(str(error))}")
+    except KeyboardInterrupt:
+        print(INTERRUPTED, file=sys.stderr)
+        sys.exit(130)
+    except Exception as error:
+        if cause := _disk_full(error):
+            sys.exit(f"Error: {cause}. Make room, or choose another out=, and run it again.")
+        raise
+
+
+def _capped(message: str) -> str:
+    lines = message.splitlines()
+    if len(lines) <= _ERROR_LINES_SHOWN + 1:
+        return message
+    try:
+        # Only the user can read this file, which may name patients.
+        descriptor, path = tempfile.mkstemp(prefix="scaphoid-errors-", suffix=".txt")
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            print(message, file=file)
+    except OSError:
+        return message
+    rest = f"  ... and {len(lines) - _ERROR_LINES_SHOWN} more. The whole list is in {path}"
+    return "\n".join([*lines[:_ERROR_LINES_SHOWN], rest])
+
+
+def _disk_full(error: BaseException | None) -> str:
+    """By the text, and down the chain: torch and safetensors raise classes of their own."""
+    if error is None:
+        return ""
+    named = (cause for cause in _DISK_FULL if cause in str(error))
+    return next(named, "") or _disk_full(error.__cause__ or error.__context__)

@@ -2,7 +2,7 @@
 
 import sys
 
-from experiments.cli import late_imports, quote_paths, short_errors
+from experiments.cli import late_imports, plain_logging, quote_paths, short_errors
 from experiments.sweeps.plan import plan_jobs
 
 
@@ -21,5 +21,5 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    with short_errors():
+    with short_errors(), plain_logging():
         main(sys.argv[1:])

@@ -5,6 +5,7 @@ import sys
 import traceback
 
 from datamodules.errors import InputError
+from experiments.cli import plain_logging
 from experiments.reporting.summary import summary_text
 from experiments.results.folder import REPORT, failure_note
 from experiments.sweeps.plan import Config
@@ -23,7 +24,8 @@ def attempt_job(config: Config) -> None:
     """As `run_job`, but a failure goes into the job's note, so that the sweep can go on."""
     note = failure_note(parse_settings(config).fold_folder)
     try:
-        run_job(config)
+        with plain_logging():
+            run_job(config)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         note.write_text(str(error), encoding="utf-8")

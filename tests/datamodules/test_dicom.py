@@ -1,23 +1,29 @@
+import shutil
+import subprocess
+
+import cv2
 import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+import shapely
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, get_frame
 
 from datamodules import read_radiograph
 from datamodules.errors import InputError
+from datamodules.images.radiograph import dicom_header, preview_radiograph
 from tests.dicom_files import GDCM_SYNTAXES, dataset, noise, save
 from tests.helpers import SHARED, needs_shared
 
 _RAMP = np.linspace(0, 1, 96 * 64).reshape(96, 64)
-PICTURE = np.where(noise(0, (96, 64)) > 200, _RAMP[::-1], _RAMP)
-PICTURE[0, :2] = 0, 1
+IMAGE = np.where(noise(0, (96, 64)) > 200, _RAMP[::-1], _RAMP)
+IMAGE[0, :2] = 0, 1
 COMPRESSED = [*GDCM_SYNTAXES, uid.RLELossless]
 
 
-def levels(top, low=0, dtype=np.uint16, picture=PICTURE):
-    return (low + picture * (top - low)).round().astype(dtype)
+def levels(top, low=0, dtype=np.uint16, image=IMAGE):
+    return (low + image * (top - low)).round().astype(dtype)
 
 
 def lut(first, entries, bits):
@@ -42,7 +48,7 @@ def padded():
 
 
 SQUARES = np.linspace(0, 1, 4096) ** 2
-ROOT = levels(4095, picture=np.sqrt(PICTURE))
+ROOT = levels(4095, image=np.sqrt(IMAGE))
 EXPOSURES = {
     "8 bits": lambda: dataset(levels(255, dtype=np.uint8)),
     "12 bits": lambda: dataset(levels(4095), 12),
@@ -84,24 +90,24 @@ DISPLAYS = {
 def test_one_exposure_reads_alike_in_each_encoding(tmp_path, exposure, syntax):
     path = save(EXPOSURES[exposure](), tmp_path / "IM0001", syntax)
     assert not syntax or pydicom.dcmread(path).file_meta.TransferSyntaxUID == syntax
-    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.003)
+    np.testing.assert_allclose(read_radiograph(path), IMAGE, atol=0.003)
 
 
 @pytest.mark.parametrize("display", DISPLAYS)
 def test_rescale_windows_and_luts_are_applied(tmp_path, display):
     path = save(DISPLAYS[display](), tmp_path / "a.dcm")
-    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.006)
+    np.testing.assert_allclose(read_radiograph(path), IMAGE, atol=0.006)
 
 
 @pytest.mark.parametrize("exposure", ["8 bits", "colour"])
 def test_lossy_jpeg_reads_nearly_alike(tmp_path, exposure):
     path = save(EXPOSURES[exposure](), tmp_path / "a.dcm", uid.JPEGBaseline8Bit)
-    np.testing.assert_allclose(read_radiograph(path), PICTURE, atol=0.03)
+    np.testing.assert_allclose(read_radiograph(path), IMAGE, atol=0.03)
 
 
 def test_12_bit_jpeg_that_overshoots_stays_white(tmp_path):
-    saturated = (2 * PICTURE).clip(max=1)
-    data = dataset(levels(1023, picture=saturated), 10)
+    saturated = (2 * IMAGE).clip(max=1)
+    data = dataset(levels(1023, image=saturated), 10)
     frame = imagecodecs.jpeg8_encode(data.pixel_array, level=90, bitspersample=12)
     assert imagecodecs.jpeg8_decode(frame).max() > 1023
     data.PixelData = encapsulate([frame])
@@ -150,3 +156,123 @@ def test_real_files_read_with_the_bone_bright():
     np.testing.assert_allclose(hip, (reference - reference.min()) / np.ptp(reference), atol=0.003)
     assert np.corrcoef(hip.ravel(), lossy_hip.ravel())[0, 1] > 0.99
     assert leg[600:900, 800:950].mean() > leg[600:900, 490:540].mean() + 0.4  # tibia, air
+
+
+WINDOW = {"WindowCenter": "2000.25", "WindowWidth": "2001"}
+STORED = levels(4095)
+WINDOWED = np.clip((STORED - 1999.75) / 2000 + 0.5, 0, 1)
+
+
+def raw_lut(descriptor, data):
+    item = Dataset()
+    item.add_new("LUTDescriptor", "US", descriptor)
+    item.add_new("LUTData", "OW", data)
+    return [item]
+
+
+PACKED = (SQUARES * 255).round().astype(np.uint8).tobytes()
+ODD_TAGS = {
+    "empty rescale": {"RescaleSlope": None, "RescaleIntercept": None},
+    "slope of 0": {"RescaleSlope": 0, "RescaleIntercept": 5},
+    "empty VOI LUT": {"VOILUTSequence": raw_lut(None, None)},
+    "empty modality LUT": {"ModalityLUTSequence": [Dataset()]},
+    "LUT without data": {"VOILUTSequence": raw_lut([4096, 0, 12], None)},
+    "flat LUT": {"VOILUTSequence": raw_lut([4, 0, 12], bytes(8))},
+    "empty function": {"VOILUTFunction": None},
+    "unknown function": {"VOILUTFunction": "LOG"},
+    "first window of width 0": {"WindowCenter": [9, 2000.25], "WindowWidth": [0, 2001]},
+    "first window empty": {"WindowCenter": ["", 2000.25], "WindowWidth": ["", 2001]},
+    "empty frames and shape": {"NumberOfFrames": None, "PresentationLUTShape": None},
+    "shutter without edges": {"ShutterShape": ["RECTANGULAR", "CIRCULAR", "POLYGONAL"]},
+}
+
+
+@pytest.mark.parametrize("odd", ODD_TAGS)
+def test_a_display_tag_that_cannot_be_used_gives_way_to_the_next(tmp_path, odd):
+    path = save(dataset(STORED, 12, **WINDOW | ODD_TAGS[odd]), tmp_path / "a.dcm")
+    np.testing.assert_allclose(read_radiograph(path), WINDOWED, atol=0.001)
+
+
+@pytest.mark.parametrize(("written", "expected"), [(b"2000,25", WINDOWED), (b"unknown", IMAGE)])
+@pytest.mark.parametrize("syntax", [None, uid.ImplicitVRLittleEndian])
+def test_a_window_that_is_no_valid_number(tmp_path, written, expected, syntax):
+    path = save(dataset(STORED, 12, **WINDOW), tmp_path / "a.dcm", syntax)
+    path.write_bytes(path.read_bytes().replace(b"2000.25", written))
+    np.testing.assert_allclose(read_radiograph(path), expected, atol=0.001)
+
+
+@pytest.mark.parametrize("encoding", ["implicit", "explicit", "with file meta"])
+def test_a_file_without_a_preamble_is_read(tmp_path, encoding):
+    data, path = dataset(np.tile(STORED, (3, 3)), 12, **WINDOW), tmp_path / "IM1"
+    if encoding == "with file meta":
+        path.write_bytes(save(data, path, uid.JPEGLSLossless).read_bytes()[132:])
+    else:
+        del data.file_meta
+        data.save_as(path, implicit_vr=encoding == "implicit", little_endian=True)
+    np.testing.assert_allclose(read_radiograph(path), np.tile(WINDOWED, (3, 3)), atol=0.001)
+    path.write_bytes(b"\x08\x00" + noise(0).tobytes())
+    assert dicom_header(path) is None
+
+
+RECTANGLE = {
+    **{"ShutterLeftVerticalEdge": 5, "ShutterRightVerticalEdge": 50},
+    **{"ShutterUpperHorizontalEdge": 11, "ShutterLowerHorizontalEdge": 80},
+}
+CIRCLE = {"CenterOfCircularShutter": [40, 30], "RadiusOfCircularShutter": 28}
+SHUTTERS = {
+    "rectangle": {"ShutterShape": "RECTANGULAR", **RECTANGLE},
+    "white circle": {"ShutterShape": "CIRCULAR", "ShutterPresentationValue": 65535, **CIRCLE},
+    "both": {"ShutterShape": ["RECTANGULAR", "CIRCULAR"], **RECTANGLE, **CIRCLE},
+    "triangle": {
+        "ShutterShape": "POLYGONAL",
+        "VerticesOfThePolygonalShutter": [5, 9, 90, 3, 60, 60],
+    },
+}
+RENDERED = {
+    **{name: WINDOW | ODD_TAGS[name] for name in ("empty rescale", "slope of 0", "empty function")},
+    "sigmoid": {**WINDOW, "VOILUTFunction": "SIGMOID"},
+    "inverse shape": {**WINDOW, "PresentationLUTShape": "INVERSE"},
+    "MONOCHROME1": {**WINDOW, "PhotometricInterpretation": "MONOCHROME1"},
+    "rescale": {**WINDOW, "RescaleSlope": 2, "RescaleIntercept": -900},
+    "VOI LUT": {"VOILUTSequence": lut(900, SQUARES[::2] * 4095, 12)},
+    "VOI LUT in bytes": {"VOILUTSequence": raw_lut([4096, 0, 8], PACKED)},
+    "modality LUT": {**WINDOW, "ModalityLUTSequence": lut(0, SQUARES * 4095, 12)},
+}
+
+
+@pytest.mark.skipif(not shutil.which("dcm2pnm"), reason="no dcmtk")
+@pytest.mark.parametrize("case", RENDERED)
+def test_the_image_is_what_dcmtk_shows(tmp_path, case):
+    path = save(dataset(STORED, 12, **RENDERED[case]), tmp_path / "a.dcm")
+    shown = tmp_path / "a.pgm"
+    choice = "--use-voi-lut" if "VOI LUT" in case else "--use-window"
+    subprocess.run(["dcm2pnm", choice, "1", path, shown], check=True, capture_output=True)
+    reference = cv2.imread(str(shown), cv2.IMREAD_UNCHANGED).astype(float)
+    reference = (reference - reference.min()) / np.ptp(reference)
+    np.testing.assert_allclose(read_radiograph(path), reference, atol=0.01)
+
+
+_BOX, _DISC = shapely.box(5, 11, 50, 80), shapely.Point(30, 40).buffer(28, quad_segs=64)
+OPENINGS = {
+    "rectangle": _BOX,
+    "white circle": _DISC,
+    "both": _BOX & _DISC,
+    "triangle": shapely.Polygon([(9, 5), (3, 90), (60, 60)]),
+}
+
+
+@pytest.mark.parametrize("shutter", SHUTTERS)
+def test_a_shutter_hides_what_lies_outside_it(tmp_path, shutter):
+    """Against Shapely, as dcmtk's renderers leave shutters out."""
+    path = save(dataset(STORED, 12, **WINDOW, **SHUTTERS[shutter]), tmp_path / "a.dcm")
+    rows, columns = np.indices(STORED.shape) + 1
+    outside = shapely.distance(OPENINGS[shutter], shapely.points(columns, rows))
+    expected = np.where(outside > 0, float("white" in shutter), WINDOWED)
+    clear = (outside == 0) | (outside > 0.9)
+    np.testing.assert_allclose(read_radiograph(path)[clear], expected[clear], atol=0.001)
+
+
+def test_a_preview_has_the_shutter_in_its_place(tmp_path):
+    path = save(dataset(np.tile(STORED, (9, 1)), 12, **SHUTTERS["both"]), tmp_path / "a.dcm")
+    preview = preview_radiograph(path, dicom_header(path)).pixels
+    np.testing.assert_array_equal(preview > 0, read_radiograph(path)[::3, ::3] > 0)

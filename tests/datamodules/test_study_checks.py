@@ -11,7 +11,7 @@ from datamodules.images.radiograph import read_image
 from datamodules.images.study_checks import read_study
 from tests.dicom_files import dataset, noise, save
 
-VISIT = {"PatientID": "P1", "StudyInstanceUID": "1.2.3"}
+VISIT = {"PatientID": "P1", "StudyInstanceUID": "1.2.3", "StudyDate": "20240101"}
 
 
 def test_a_file_and_its_dataset_read_alike_with_their_tags(tmp_path):
@@ -54,6 +54,7 @@ def test_every_image_gets_the_studys_side():
         (0, {}, "", "same image"),
         (1, {"PatientID": "P2"}, "", "different patients"),
         (1, {"StudyInstanceUID": "1.2.4"}, "", "different visits"),
+        (1, {"StudyDate": "20240115"}, "", "different visits"),
         (1, {"Laterality": "L"}, "", "different wrists"),
         (1, {"ViewPosition": "PA"}, "", "tagged as AP"),
         (1, {}, "L", "marked as R"),
@@ -64,6 +65,11 @@ def test_contradictions_are_refused(seed, tags, side, cause):
     ap, la = dataset(noise(0), **VISIT, Laterality="R"), dataset(noise(seed), **VISIT | tags)
     with pytest.raises(InputError, match=cause):
         read_study([(ap, View.AP), (la, View.LA)], side)
+
+
+def test_two_dicom_studies_of_one_request_are_one_visit():
+    views = [dataset(noise(n), StudyInstanceUID=f"1.{n}", AccessionNumber="A") for n in (1, 2)]
+    assert len(read_study([(view, None) for view in views])) == 2
 
 
 @pytest.mark.parametrize("count", [0, 13])
