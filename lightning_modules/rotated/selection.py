@@ -1,4 +1,4 @@
-"""From a head's outputs to a few boxes per picture."""
+"""From a head's outputs to a few boxes per image."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from lightning_modules.rotated.ops import batched_nms_rotated
 
 @dataclass(frozen=True)
 class BoxSelector:
-    candidates: int  # the best anchors of a picture that are decoded
+    candidates: int  # the best anchors of an image that are decoded
     nms_iou: float | None  # None switches suppression off
     max_boxes: int
 
