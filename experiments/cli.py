@@ -35,6 +35,11 @@ OmegaConf.register_new_resolver(
     replace=True,
 )
 OmegaConf.register_new_resolver(
+    "if_finder",
+    lambda wrists, whole, *, _root_: whole if _root_.finder == "none" else wrists,
+    replace=True,
+)
+OmegaConf.register_new_resolver(
     "cohort_name",
     lambda data: "phantom" if data is None else Path(str(data)).resolve().name,
     replace=True,

@@ -59,7 +59,7 @@ def quick_overrides(data, out, localizer="annotated"):
 
 
 def quick_run(data, out, *overrides, localizer="annotated"):
-    return run_fold(*configure(*quick_overrides(data, out, localizer), *overrides))
+    return run_fold(configure(*quick_overrides(data, out, localizer), *overrides)[0])
 
 
 def command(function, *overrides):

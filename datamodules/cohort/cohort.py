@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from datamodules.cohort.checks import bone_errors, fracture_errors, study_errors
-from datamodules.cohort.folds import Part, assign_folds, assign_parts, split_faults
+from datamodules.cohort.folds import Part, assign_folds, assign_parts, split_errors
 from datamodules.cohort.tables import IMAGES, read_fractures, read_images
 from datamodules.errors import CohortError, InputError
 from datamodules.geometry.boxes import ROTATED_COLUMNS, canonical
-from datamodules.images.radiograph import fingerprint
-from datamodules.images.store import PictureStore, map_in_threads
+from datamodules.geometry.excerpts import WristFinder
+from datamodules.images.parallel import map_in_threads
+from datamodules.images.store import FileFacts, ImageStore
+from datamodules.storage.cache import CacheError
 
 SYNTHETIC_COLUMN = "synthetic"
 
@@ -27,7 +29,8 @@ class Cohort:
     parts: pd.Series  # a Part for each row of `images`; missing for a copy of a test patient
     sizes: pd.DataFrame  # width and height, by path
     fingerprints: dict[str, str]  # by path
-    pictures: PictureStore
+    digests: dict[str, str]  # of the files, by path
+    store: ImageStore
     content_hash: str
     unlabelled: int  # studies that were left out, because `fractured` is empty
 
@@ -36,11 +39,6 @@ class Cohort:
         return SYNTHETIC_COLUMN in self.images and bool(
             (self.images[SYNTHETIC_COLUMN] == "1").any()
         )
-
-    def split(self, fold: int) -> "Cohort":
-        if faults := list(split_faults(self.images, fold, self.fingerprints)):
-            raise CohortError(self.pictures.root, faults)
-        return replace(self, parts=assign_parts(self.images, fold, self.fingerprints))
 
     def part(self, part: Part) -> pd.DataFrame:
         return self.images[self.parts == part]
@@ -53,36 +51,38 @@ class Cohort:
         return self.fractures.loc[self.fractures.path == path, ROTATED_COLUMNS].to_numpy()
 
 
-def load_cohort(root: Path, fold: int | None) -> Cohort:
-    """Read and check every table and picture. One CohortError lists all that is wrong.
+def load_cohort(
+    root: Path, fold: int | None, cache: Path | None = None, finder: WristFinder | None = None
+) -> Cohort:
+    """Read and check every table and image. One CohortError lists all that is wrong.
 
-    Without a fold, all of it is for testing.
+    Without a fold, all of it is for testing. Images that the `cache` knows are not decoded.
     """
-    faults: list[str] = []
+    errors: list[str] = []
     try:
-        images = read_images(root, faults)
+        images = read_images(root, errors)
         if images.empty:
             raise InputError(f"{IMAGES} has no rows. Add one for each radiograph.")
     except InputError as error:
         raise CohortError(root, [str(error)]) from None
-    fractures = read_fractures(root, faults)
+    fractures = read_fractures(root, errors)
     images, unlabelled = _labelled_studies(images, fractures)
     if images.empty:
-        raise CohortError(root, [*faults, f"{IMAGES}: no study has a label. Fill in fractured."])
-    pictures = PictureStore(root)
-    files = _inspect_pictures(images, pictures, faults)
+        raise CohortError(root, [*errors, f"{IMAGES}: no study has a label. Fill in fractured."])
+    store = ImageStore(root, cache, finder)
+    files = _inspect_images(images, store, errors)
     fingerprints = files.fingerprint.to_dict()
     sizes = files[["width", "height"]].astype(float)
 
-    faults += study_errors(images)
-    faults += bone_errors(images, sizes)
-    faults += fracture_errors(fractures, images, sizes)
+    errors += study_errors(images)
+    errors += bone_errors(images, sizes)
+    errors += fracture_errors(fractures, images, sizes)
     if fold is not None:
-        faults += split_faults(images, fold, fingerprints)
-    if faults:
-        raise CohortError(root, faults)
+        errors += split_errors(images, fold, fingerprints)
+    if errors:
+        raise CohortError(root, errors)
 
-    images = images.sort_values(["study", "view"], ignore_index=True)
+    images = images.sort_values(["study", "view", "path"], ignore_index=True)
     images = images.assign(fold=assign_folds(images)).astype({"fold": int, "fractured": int})
     fractures[ROTATED_COLUMNS] = canonical(fractures[ROTATED_COLUMNS].to_numpy())
     fractures = fractures.drop_duplicates().sort_values(list(fractures), ignore_index=True)
@@ -90,9 +90,17 @@ def load_cohort(root: Path, fold: int | None) -> Cohort:
     content_hash = _hash_tables(images.assign(SHA256=images.path.map(files.sha256)), fractures)
     parts = pd.Series(Part.TEST.value, images.index)
     whole = Cohort(
-        images, fractures, parts, sizes, fingerprints, pictures, content_hash, unlabelled
+        images,
+        fractures,
+        parts,
+        sizes,
+        fingerprints,
+        files.sha256.to_dict(),
+        store,
+        content_hash,
+        unlabelled,
     )
-    return whole if fold is None else whole.split(fold)
+    return whole if fold is None else replace(whole, parts=assign_parts(images, fold, fingerprints))
 
 
 def _labelled_studies(images: pd.DataFrame, fractures: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -102,31 +110,27 @@ def _labelled_studies(images: pd.DataFrame, fractures: pd.DataFrame) -> tuple[pd
     return images[kept], images.study[~kept].nunique()
 
 
-def _inspect_pictures(
-    images: pd.DataFrame, pictures: PictureStore, faults: list[str]
-) -> pd.DataFrame:
-    """The size, fingerprint and file hash of each readable picture, by path."""
+def _inspect_images(images: pd.DataFrame, store: ImageStore, errors: list[str]) -> pd.DataFrame:
+    """The size, fingerprint and file hash of each readable image, by path."""
 
-    def inspect(path: str) -> tuple | InputError:
+    def inspect(path: str) -> FileFacts | InputError:
         try:
-            pixels = pictures[path]
+            return store.facts(path)
+        except CacheError:
+            raise
         except InputError as error:
             return error
-        file_hash = hashlib.sha256((pictures.root / path).read_bytes()).hexdigest()
-        return (*pixels.shape, fingerprint(pixels), file_hash)
 
     paths = images.path.dropna().drop_duplicates()
-    outcomes = map_in_threads(inspect, list(paths), "Reading pictures")
+    outcomes = map_in_threads(inspect, list(paths), "Reading images")
     readable = {}
     for (row, path), outcome in zip(paths.items(), outcomes, strict=True):
         if isinstance(outcome, InputError):
-            faults.append(f"{IMAGES} row {row}: {outcome}")
+            errors.append(f"{IMAGES} row {row}: {outcome}")
         else:
             readable[path] = outcome
     index = pd.Index(list(readable), dtype=object)
-    return pd.DataFrame(
-        list(readable.values()), index, ["height", "width", "fingerprint", "sha256"]
-    )
+    return pd.DataFrame(list(readable.values()), index, list(FileFacts._fields))
 
 
 def _hash_tables(*tables: pd.DataFrame) -> str:

@@ -12,8 +12,6 @@ import numpy as np
 import pandas as pd
 
 from datamodules.cohort.tables import IMAGES
-from datamodules.errors import InputError
-from datamodules.geometry.boxes import UPRIGHT_COLUMNS
 
 FOLD_COUNT = 5
 VALIDATION_PARTS = 5
@@ -27,42 +25,30 @@ class Part(StrEnum):
 
 def assign_folds(images: pd.DataFrame) -> pd.Series:
     """Each row's fold: the cohort's own where it has them."""
-    return images.fold if images.fold.notna().any() else _deal(images, FOLD_COUNT, salt="folds")
+    return images.fold if images.fold.notna().any() else _split(images, FOLD_COUNT, salt="folds")
 
 
 def assign_parts(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> pd.Series:
     """Each row's part when `fold` is held out. The held-out rows' labels play no role.
 
-    A patient with a copy of a held-out picture, by each path's fingerprint, is in no part.
+    A patient with a copy of a held-out image, by each path's fingerprint, is in no part.
     """
-    held_out, pictures = assign_folds(images) == fold, images.path.map(fingerprints)
-    copies = pictures.isin(pictures[held_out].dropna())
+    held_out, prints = assign_folds(images) == fold, images.path.map(fingerprints)
+    copies = prints.isin(prints[held_out].dropna())
     others = images[~held_out]
     # The last pile fills last, so a class with few patients stays in training.
-    validating = _deal(others, VALIDATION_PARTS, salt=f"validation {fold}") == VALIDATION_PARTS - 1
+    validating = _split(others, VALIDATION_PARTS, salt=f"validation {fold}") == VALIDATION_PARTS - 1
     parts = validating.map({True: Part.VALIDATION.value, False: Part.TRAIN.value}).astype(object)
     parts = parts.mask(others.patient.isin(images.patient[copies]))
     return parts.reindex(images.index, fill_value=Part.TEST.value)
 
 
-def inner_splits(images: pd.DataFrame, count: int) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
-    """The rows that train and those that validate, for each of the inner folds."""
-    folds = inner_folds(images, count)
-    splits = [(images[folds != fold], images[folds == fold]) for fold in range(count)]
-    if any(validation.empty or rest.fractured.nunique() < 2 for rest, validation in splits):
-        raise InputError(
-            f"A committee of {count} networks needs as many training patients, and two of each "
-            "class. Add studies, or pass stage2.networks=1."
-        )
-    return splits
-
-
 def inner_folds(images: pd.DataFrame, count: int) -> pd.Series:
     """Each row's fold in a cross-validation within `images`."""
-    return _deal(images, count, salt="inner")
+    return _split(images, count, salt="inner")
 
 
-def split_faults(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> Iterator[str]:
+def split_errors(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str]) -> Iterator[str]:
     images = images.dropna(subset=["study", "patient", "fractured"])
     folds = sorted(assign_folds(images).dropna().astype(int).unique())
     if fold not in folds:
@@ -73,13 +59,11 @@ def split_faults(images: pd.DataFrame, fold: int, fingerprints: Mapping[str, str
             yield (
                 f"{IMAGES}: the training set of fold {fold} has no {name} study. "
                 "Training needs both classes: add studies, or change the folds. "
-                "Patients with a copy of a test picture do not count."
+                "Patients with a copy of a test image do not count."
             )
-    if training[UPRIGHT_COLUMNS].dropna().empty:
-        yield f"{IMAGES}: the training set of fold {fold} has no bone box. Label some pictures."
 
 
-def _deal(images: pd.DataFrame, piles: int, salt: str) -> pd.Series:
+def _split(images: pd.DataFrame, piles: int, salt: str) -> pd.Series:
     """Give each patient, largest first, to the pile with the fewest studies of their class."""
     patients = images.groupby("patient").agg(label=("fractured", "max"), size=("study", "nunique"))
     patients["lot"] = [

@@ -1,20 +1,20 @@
-"""Square crops round a bone, with the map between picture and crop."""
+"""Square crops around a bone."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from datamodules.geometry.boxes import similarity, transform_points
-from datamodules.geometry.pose import degrees_to_upright
+from datamodules.geometry.mapping import Affine, cut_out
 from datamodules.images.contrast import equalize
 
 CLAHE_TILES = 4
 SIZE_STEP = 32  # the backbone's largest stride
 MIN_SIZE = 64
-_SURROUNDINGS = 1.8  # crop sides that a region keeps, as room to turn, shift and zoom in
+SURROUNDINGS = 1.8  # crop sides that a region keeps, as room to turn, shift and zoom in
+_MIN_CORRELATION = 0.2  # between neighbouring pixels
 
 
 @dataclass(frozen=True)
@@ -22,68 +22,80 @@ class CropFormat:
     size: int  # pixels
     margin: float  # on each side, as a share of the bone's longer side
     clahe_clip: float | None
-    pose_window: float | None = None  # if set, crops are turned until the limb points up
 
 
 class Crop(NamedTuple):
     grey: np.ndarray  # uint8 (size, size)
-    from_picture: np.ndarray  # 3×3, from the original picture's pixels to the crop's
+    from_source: Affine
 
 
-def fit_crop_size(bones: np.ndarray, margin: float, limit: int) -> int:
-    """The smallest size that does not shrink the median of the bones (N, 4), up to `limit`."""
-    side = np.median((bones[:, 2:] - bones[:, :2]).max(axis=1)) * (1 + 2 * margin)
+def fit_crop_size(bone_sides: np.ndarray, margin: float, limit: int) -> int:
+    """The smallest size that does not shrink the median bone, up to `limit`."""
+    side = np.median(bone_sides) * (1 + 2 * margin)
     return min(max(SIZE_STEP * math.ceil(round(side) / SIZE_STEP), MIN_SIZE), limit)
 
 
+@dataclass(frozen=True, eq=False)
 class BoneRegion:
-    """A bone and its surroundings, cut out once so that the whole picture need not be kept."""
+    """A bone and its surroundings, no finer than its crops. Lengths are in the source's pixels."""
 
-    def __init__(self, pixels: np.ndarray, bone: np.ndarray, crop_format: CropFormat) -> None:
-        self.format, self.bone = crop_format, bone
-        self.centre = (bone[:2] + bone[2:]) / 2
-        self.side = float((bone[2:] - bone[:2]).max()) * (1 + 2 * crop_format.margin)
-        window = crop_format.pose_window
-        self.degrees = degrees_to_upright(pixels, bone, window) if window else 0
+    pixels: np.ndarray
+    to_source: Affine
+    bone: np.ndarray  # x1, y1, x2, y2
+    format: CropFormat
+    degrees: float  # the turn that makes the limb point up
 
-        reach = self.side * _SURROUNDINGS / 2
-        limits = np.array(pixels.shape[::-1])
-        low = np.clip(np.floor(self.centre - reach), 0, limits - 1).astype(int)
-        high = np.clip(np.ceil(self.centre + reach), low + 1, limits).astype(int)
-        self.pixels = pixels[low[1] : high[1], low[0] : high[0]].copy()
-        if self.side > crop_format.size:
-            # Averaging keeps a trace of a hairline, where the warp's sampling could step over it.
-            size = np.ceil((high - low) * crop_format.size / self.side).astype(int)
-            self.pixels = cv2.resize(self.pixels, tuple(size), interpolation=cv2.INTER_AREA)
-        steps = (high - low) / self.pixels.shape[::-1]
-        self._to_picture = similarity(low) @ np.diag([*steps, 1])
+    @classmethod
+    def cut(
+        cls, source: np.ndarray, bone: np.ndarray, crop_format: CropFormat, degrees: float = 0
+    ) -> "BoneRegion":
+        uncut = cls(source, Affine(), bone, crop_format, degrees)
+        zoom = min(crop_format.size / uncut.side, 1)
+        return cls(*cut_out(source, uncut.bounds, zoom), bone, crop_format, degrees)
 
-    def box(self) -> tuple[np.ndarray, np.ndarray]:
-        """The kept pixels within the bone's box, and the 3×3 map from them to the picture."""
-        corners = transform_points(self.bone.reshape(2, 2), np.linalg.inv(self._to_picture))
-        limits = np.array(self.pixels.shape[::-1])
-        low = corners[0].round().clip(0, limits - 1).astype(int)
-        high = corners[1].round().clip(low + 1, limits).astype(int)
-        return self.pixels[low[1] : high[1], low[0] : high[0]], self._to_picture @ similarity(low)
+    @property
+    def centre(self) -> np.ndarray:
+        return (self.bone[:2] + self.bone[2:]) / 2
 
-    def surroundings(self, size: int) -> np.ndarray:
-        """All that is kept, as a square of that size with the bone in its middle."""
-        reach = self.side * _SURROUNDINGS / 2
-        corners = self.centre + np.array([[-reach], [reach]])
-        low, high = transform_points(corners, np.linalg.inv(self._to_picture))
-        lacking = np.maximum([-low, high - self.pixels.shape[::-1]], 0).round().astype(int)
-        square = np.pad(self.pixels, lacking.T[::-1], mode="edge")
-        return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+    @property
+    def side(self) -> float:
+        return float((self.bone[2:] - self.bone[:2]).max()) * (1 + 2 * self.format.margin)
 
-    def crop(self, shift: np.ndarray | float = 0, zoom: float = 1, degrees: float = 0) -> Crop:
-        """`shift` moves the window by a share of its side. Past the picture, its edge repeats."""
-        size = self.format.size
-        from_picture = similarity(
-            (size / 2, size / 2), zoom * size / self.side, self.degrees + degrees
-        ) @ similarity(-(self.centre + shift * self.side))
-        # OpenCV counts from the first pixel's centre.
-        warp = similarity((-0.5, -0.5)) @ from_picture @ self._to_picture @ similarity((0.5, 0.5))
-        pixels = cv2.warpAffine(
-            self.pixels, warp[:2], (size, size), borderMode=cv2.BORDER_REPLICATE
+    @property
+    def bounds(self) -> np.ndarray:
+        reach = self.side * SURROUNDINGS / 2
+        return np.concatenate([self.centre - reach, self.centre + reach])
+
+    def box(self) -> tuple[np.ndarray, Affine]:
+        """The kept pixels within the bone's box, and the mapping from them to the source."""
+        pixels, to_kept = cut_out(
+            self.pixels, self.to_source.inverse.upright_boxes(self.bone).round()
         )
-        return Crop(equalize(pixels, self.format.clahe_clip, CLAHE_TILES), from_picture)
+        return pixels, self.to_source @ to_kept
+
+    def crop(
+        self,
+        shift: np.ndarray | float = 0,
+        zoom: float = 1,
+        degrees: float = 0,
+        alter: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> Crop:
+        """`shift` moves the window by a share of its side. Past the image, its edge repeats.
+
+        `alter` changes the pixels before their contrast is normalised.
+        """
+        size, centre = self.format.size, self.centre + shift * self.side
+        from_source = Affine.window(centre, self.side / zoom, size, self.degrees + degrees)
+        pixels = (from_source @ self.to_source).warp(self.pixels, (size, size))
+        if alter is not None:
+            pixels = alter(pixels)
+        return Crop(equalize(pixels, self.format.clahe_clip, CLAHE_TILES), from_source)
+
+
+def lack_of_structure(pixels: np.ndarray) -> str:
+    """Why these pixels show no bone at all, or nothing. It needs no training."""
+    if not np.ptp(pixels):
+        return "a flat region"
+    steps = np.diff(pixels.astype(np.float32), axis=1)
+    is_noise = not steps.size or 1 - np.mean(steps**2) / (2 * pixels.var()) < _MIN_CORRELATION
+    return "only noise" if is_noise else ""

@@ -1,12 +1,14 @@
-"""Random changes to training pictures, with boxes that follow."""
+"""Random changes to training images, with boxes that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import albumentations as A
 import numpy as np
 
 from datamodules.geometry.boxes import from_corners, to_corners
+from datamodules.loaders.degradation import Degradation
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Augmentation:
     brightness: float = 0
     zoom: float = 0  # natural logarithm of the factor
     rotation: float = 0  # degrees
+    degradation: Degradation = field(default_factory=Degradation)
 
     def draw_zoom(self, rng: np.random.Generator) -> float:
         return float(np.exp(rng.uniform(-self.zoom, self.zoom)))
@@ -30,7 +33,7 @@ class Augmentation:
     def flip_and_shade(
         self, grey: np.ndarray, boxes: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Change a uint8 picture and its (N, 5) rotated boxes. `rng` decides everything."""
+        """Change a uint8 image and its (N, 5) rotated boxes. `rng` decides everything."""
         self._transform.set_random_seed(int(rng.integers(2**31)))
         # albumentations knows no rotated boxes, and counts keypoints from the first pixel's centre.
         changed = self._transform(image=grey, keypoints=to_corners(boxes).reshape(-1, 2) - 0.5)
@@ -39,8 +42,6 @@ class Augmentation:
 
     @cached_property
     def _transform(self) -> Any:
-        import albumentations as A  # slow to import, and prediction does without
-
         return A.Compose(
             [
                 A.HorizontalFlip(p=self.horizontal_flip),
@@ -55,4 +56,4 @@ class Augmentation:
 @dataclass(frozen=True)
 class CropAugmentation(Augmentation):
     min_jitter: float = 0  # of the crop's side; stage 1's measured error where that is larger
-    view_dropout: float = 0  # the probability that a pair loses one view
+    view_dropout: float = 0  # the probability that a study loses one image

@@ -1,6 +1,14 @@
-"""A study's crops, and the batches that `lightning_modules.stage2.module` describes."""
+"""Stage 2's batches. They are flat: P crops of B studies, each crop with its study and view.
 
-from collections.abc import Mapping, Sequence
+crops      uint8 (P, S, S)
+study      int64 (P,), from 0 to B - 1
+view       int64 (P,), the position in `View`
+boxes      float32 (P, M, 5) in crop pixels, padded with zeros to M >= 1
+boxed      bool (P,): the crop's boxes are known, so it trains the anchors
+fractured  int64 (B,)
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,31 +16,33 @@ import torch
 
 from datamodules.images.image import View
 
-_PAIR = [View.AP, View.LA]
+Batch = dict[str, torch.Tensor]
 
 
-class LabelledPair(NamedTuple):
-    crops: dict[View, np.ndarray]
-    boxes: dict[View, np.ndarray]  # in crop pixels, for the views whose boxes are known
+class LabelledCrop(NamedTuple):
+    grey: np.ndarray
+    view: View
+    boxes: np.ndarray | None  # (M, 5) in crop pixels; None where they are not known
+
+
+class LabelledCrops(NamedTuple):
+    """Of one study."""
+
+    crops: list[LabelledCrop]
     fractured: int
 
 
-def stack_crops(studies: Sequence[Mapping[View, np.ndarray]]) -> dict[str, torch.Tensor]:
-    blank = np.zeros_like(next(iter(studies[0].values())))
-    crops = np.array([[study.get(view, blank) for view in _PAIR] for study in studies])
-    present = [[view in study for view in _PAIR] for study in studies]
-    return {"crops": torch.from_numpy(crops), "present": torch.tensor(present)}
-
-
-def collate_pairs(pairs: Sequence[LabelledPair]) -> dict[str, torch.Tensor]:
-    most = max([1, *(len(boxes) for pair in pairs for boxes in pair.boxes.values())])
-    padded = np.zeros((len(pairs), 2, most, 5), np.float32)
-    for row, pair in enumerate(pairs):
-        for view, boxes in pair.boxes.items():
-            padded[row, _PAIR.index(view), : len(boxes)] = boxes
+def collate_studies(studies: Sequence[LabelledCrops]) -> Batch:
+    crops = [crop for study in studies for crop in study.crops]
+    known = {row: crop.boxes for row, crop in enumerate(crops) if crop.boxes is not None}
+    padded = np.zeros((len(crops), max([1, *map(len, known.values())]), 5), np.float32)
+    for row, boxes in known.items():
+        padded[row, : len(boxes)] = boxes
     return {
-        **stack_crops([pair.crops for pair in pairs]),
-        "fractured": torch.tensor([pair.fractured for pair in pairs]),
+        "crops": torch.from_numpy(np.stack([crop.grey for crop in crops])),
+        "study": torch.tensor([at for at, study in enumerate(studies) for _ in study.crops]),
+        "view": torch.tensor([list(View).index(crop.view) for crop in crops]),
         "boxes": torch.from_numpy(padded),
-        "boxed": torch.tensor([[view in pair.boxes for view in _PAIR] for pair in pairs]),
+        "boxed": torch.tensor([crop.boxes is not None for crop in crops]),
+        "fractured": torch.tensor([study.fractured for study in studies]),
     }

@@ -1,114 +1,93 @@
-"""Whole radiographs with their bone boxes, for stage 1."""
+"""The LightningDataModule of stage 1."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
-import cv2
 import numpy as np
-import pandas as pd
 import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader
 
-from datamodules.cohort.cohort import Cohort
-from datamodules.cohort.folds import Part
-from datamodules.geometry.boxes import UPRIGHT_COLUMNS, to_corners, upright_box, upright_to_rotated
-from datamodules.images.contrast import equalize
-from datamodules.images.store import map_in_threads
+from datamodules.geometry.boxes import to_corners, upright_box, upright_to_rotated
+from datamodules.geometry.excerpts import Excerpt
+from datamodules.geometry.framing import Framing, WristWindow
+from datamodules.geometry.mapping import Affine
 from datamodules.loaders.augmentation import Augmentation
 from datamodules.loaders.sampling import TrainingStream
+from datamodules.storage.cache import Shelved
 
-CLAHE_TILES = 8
-MIN_LONG_SIDE = 128
 _WINDOWS_ON_THE_BONE = 2 / 3  # the others fall anywhere, to show what is no bone
+_ROOM = 1.5  # window sides that are kept of a wrist, to turn and shift in
+_FINDER_ERROR = 0.05  # of the window's side
 
 
 @dataclass(frozen=True)
-class PictureFormat:
-    """Stage 1's input: scaled to fit long_side × short_side, either way up, with square pixels."""
+class BoneSamples:
+    """Gives a uint8 image (H, W) and its bone boxes (N, 4)."""
 
-    long_side: int
-    short_side: int
-    clahe_clip: float | None
+    scaled: list[tuple[Shelved, np.ndarray]]  # pixels, and the bone in them
+    framing: Framing
+    augmentation: Augmentation
+    window: int | None  # of a whole image, a square of this size is taken
 
-    def prepare(self, pixels: np.ndarray, abreast: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return the uint8 input, and the factors (4,) that take an upright box onto it.
-
-        It is scaled as if it were `abreast` pictures side by side.
-        """
-        sides = pixels.shape[0], pixels.shape[1] / abreast
-        zoom = min(self.long_side / max(sides), self.short_side / min(sides))
-        resized, factors = _resize(pixels, zoom)
-        return equalize(resized, self.clahe_clip, CLAHE_TILES), factors
-
-
-def fit_long_side(cohort: Cohort, bone_pixels: int, limit: int) -> int:
-    """The long side, a multiple of 32, that gives the median training bone `bone_pixels`."""
-    labelled = _labelled_training_pictures(cohort)
-    bone_sides = upright_to_rotated(labelled[UPRIGHT_COLUMNS].to_numpy())[:, 2:4].max(axis=1)
-    share = np.median(bone_sides / cohort.sizes.loc[labelled.path].max(axis=1))
-    return min(max(32 * round(bone_pixels / share / 32), MIN_LONG_SIDE), limit)
-
-
-class WholePictureDataModule(pl.LightningDataModule):
-    """Serves lists of (uint8 picture H×W, bone boxes N×4) from the labelled training pictures.
-
-    With a `window`, it serves squares of that size from them, of which some hold no bone.
-    """
-
-    def __init__(
-        self,
-        cohort: Cohort,
-        *,
-        picture_format: PictureFormat,
+    @classmethod
+    def of(
+        cls,
+        labelled: Iterable[Excerpt],
+        shelf: Path,
+        framing: Framing,
         augmentation: Augmentation,
         window: int | None,
-        steps: int,
-        batch_size: int,
-        seed: int,
-        workers: int = 0,
+    ) -> "BoneSamples":
+        scaled = []
+        for excerpt in labelled:
+            assert excerpt.labelled_bone is not None
+            if isinstance(framing, WristWindow):
+                pixels, onto = framing.scaled(excerpt, _ROOM)
+            else:
+                pixels, onto = framing.scaled(excerpt)
+            scaled.append(
+                (Shelved.append(shelf, pixels), onto.upright_boxes(excerpt.labelled_bone))
+            )
+        return cls(scaled, framing, augmentation, window)
+
+    def __call__(self, index: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        (shelved, upright), changes = self.scaled[index], self.augmentation
+        pixels, bone = shelved.read(), upright_to_rotated(upright[None])[0]
+        zoom, degrees = changes.draw_zoom(rng), changes.draw_degrees(rng)
+        size = np.array(pixels.shape[::-1])
+        if isinstance(self.framing, WristWindow):
+            side = self.framing.size
+            centre = size / 2 + rng.normal(0, _FINDER_ERROR * side, 2)
+            onto, size = Affine.window(centre, side / zoom, side, degrees), np.array([side, side])
+        else:  # turned about the bone, which so stays in the image
+            onto = Affine.similarity(bone[:2] * zoom, zoom, degrees) @ Affine.similarity(-bone[:2])
+            size = (size * zoom).round().astype(int)
+        grey = self.framing.equalized(changes.degradation(onto.warp(pixels, tuple(size)), rng))
+        # The new box bounds the ellipse inside the old one. Its corners would add up to 41%.
+        sides = np.linalg.norm(onto.matrix[:2, :2] * bone[2:4], axis=1)
+        grey, bones = changes.flip_and_shade(
+            grey, np.array([[*onto.points(bone[:2]), *sides, 0]]), rng
+        )
+        bones = upright_box(to_corners(bones))
+        if self.window is not None and not isinstance(self.framing, WristWindow):
+            grey, bones = _cut_window(grey, bones, self.window, rng)
+        return torch.from_numpy(grey), torch.from_numpy(bones).float()
+
+
+class BoneDataModule(pl.LightningDataModule):
+    def __init__(
+        self, samples: BoneSamples, *, steps: int, batch_size: int, seed: int, workers: int = 0
     ) -> None:
         super().__init__()
-        self.augmentation, self.batch_size, self.workers = augmentation, batch_size, workers
-        self.window = window
-        labelled = _labelled_training_pictures(cohort)
-        self.bones = labelled[UPRIGHT_COLUMNS].to_numpy()
-        self.prepared = map_in_threads(
-            lambda path: picture_format.prepare(cohort.pictures[path]),
-            list(labelled.path),
-            "Scaling pictures",
-        )
+        self.batch_size, self.workers = batch_size, workers
         self.stream = TrainingStream(
-            self._sample, np.arange(len(labelled)), steps * batch_size, seed
+            samples, np.arange(len(samples.scaled)), steps * batch_size, seed
         )
 
     def train_dataloader(self) -> DataLoader:
         return self.stream.batches(self.batch_size, list, self.workers, self.trainer)
-
-    def _sample(self, index: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-        grey, factors = self.prepared[index]
-        grey, zoom_factors = _resize(grey, self.augmentation.draw_zoom(rng))
-        bone = upright_to_rotated(self.bones[index : index + 1] * factors * zoom_factors)
-        grey, bone = _turn(grey, bone, self.augmentation.draw_degrees(rng))
-        grey, bone = self.augmentation.flip_and_shade(grey, bone, rng)
-        upright = upright_box(to_corners(bone))
-        if self.window is not None:
-            grey, upright = _cut_window(grey, upright, self.window, rng)
-        return torch.from_numpy(grey), torch.from_numpy(upright).float()
-
-
-def _labelled_training_pictures(cohort: Cohort) -> pd.DataFrame:
-    return cohort.part(Part.TRAIN).dropna(subset=UPRIGHT_COLUMNS)
-
-
-def _turn(grey: np.ndarray, bone: np.ndarray, degrees: float) -> tuple[np.ndarray, np.ndarray]:
-    """Turn about the bone (1, 5). Its new upright box bounds the ellipse inside the old one.
-
-    A box round the turned corners would be up to 41% too large.
-    """
-    matrix = cv2.getRotationMatrix2D(tuple(bone[0, :2] - 0.5), degrees, 1)
-    sides = np.linalg.norm(matrix[:, :2] * bone[0, 2:4], axis=1)
-    turned = cv2.warpAffine(grey, matrix, grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-    return turned, np.array([[*bone[0, :2], *sides, 0]])
 
 
 def _cut_window(
@@ -124,11 +103,3 @@ def _cut_window(
     centre = (bone[:, :2] + bone[:, 2:]) / 2
     inside = ((centre >= 0) & (centre <= size)).all(axis=1)
     return np.ascontiguousarray(grey[y : y + size, x : x + size]), bone[inside]
-
-
-def _resize(pixels: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:
-    height, width = pixels.shape
-    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    factors = np.tile([size[0] / width, size[1] / height], 2)
-    return cv2.resize(pixels, size, interpolation=method), factors

@@ -13,7 +13,8 @@ class TrainingStream(Dataset):
     """`length` samples, in shuffled passes over `pool`.
 
     A sample depends on the seed and its position alone, so loader workers neither repeat one
-    another's augmentations nor change the result.
+    another's augmentations nor change the result. Workers may get it pickled: `make_sample` must
+    not lead to a data module, which holds the Trainer.
     """
 
     def __init__(
@@ -41,7 +42,13 @@ class TrainingStream(Dataset):
         """From the step that `trainer` resumes at. Its processes share each batch between them."""
         place = (trainer.global_step, trainer.global_rank, trainer.world_size) if trainer else ()
         positions = _Positions(len(self) // batch_size, batch_size, *place)
-        return DataLoader(self, batch_sampler=positions, collate_fn=collate, num_workers=workers)
+        return DataLoader(
+            self,
+            batch_sampler=positions,
+            collate_fn=collate,
+            num_workers=workers,
+            pin_memory=trainer is not None and trainer.strategy.root_device.type == "cuda",
+        )
 
 
 @dataclass(frozen=True)

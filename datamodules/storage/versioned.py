@@ -1,6 +1,10 @@
 """JSON files that state their format version."""
 
 import json
+import tomllib
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +28,23 @@ def read_versioned_json(path: Path, newest: int) -> tuple[int, dict[str, Any]]:
             f"{path} has format {version}, and this release reads up to {newest}. Upgrade scaphoid."
         )
     return version, content
+
+
+@cache
+def package_version() -> str:
+    """A checkout that was never installed has its version in pyproject.toml only."""
+    with suppress(OSError, KeyError):
+        project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())[
+            "project"
+        ]
+        if project["name"] == "scaphoid":
+            return project["version"]
+    return metadata.version("scaphoid")
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    first_line = str(cause).strip().partition("\n")[0]
+    return InputError(
+        f"{path} is missing or damaged ({first_line}). Copy it again, or delete its folder and "
+        "train again."
+    )

@@ -1,13 +1,13 @@
 """Boxes as stage 2 really emits them, from a small model trained on drawn cracks."""
 
 import torch
+from lightning_modules.networks.two_view import Architecture
+from lightning_modules.rotated.selection import BoxSelector
 from torch import Tensor
 
-from lightning_modules.networks.two_view import Architecture
 from lightning_modules.rotated.anchors import Anchors
 from lightning_modules.rotated.coder import decode
 from lightning_modules.rotated.matcher import Matcher
-from lightning_modules.rotated.selection import BoxSelector
 from lightning_modules.stage2.losses import AnchorLoss
 from lightning_modules.stage2.module import Batch, DetectorSpec, FractureDetector
 from lightning_modules.training.schedule import Schedule

@@ -9,9 +9,9 @@ from typing import Any
 
 import cv2
 import torch
+from datamodules.cohort.bones import labelled_bones
 
 from callbacks.tracking import Tracker
-from datamodules.cohort.bones import labelled_bones
 from datamodules.cohort.cohort import Cohort, load_cohort
 from datamodules.loaders.crops import PairedCropDataModule
 from datamodules.phantom import write_phantom_cohort

@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - recipe: fast
+  - recipe: best
   - localizer: faster_rcnn
   - ablation: null
   - preset: null
@@ -14,6 +14,7 @@ seed: 0 # stage 2's; stage1.seed is apart, so that runs with other seeds share a
 data: null # a cohort folder; null draws the built-in synthetic cohort
 out: runs/${cohort_name:${data}}
 overwrite: false # replace a finished fold
+test: true # false trains and validates, and scores nothing of the test fold
 init: null # a model to fine-tune
 sensitivity: null # the threshold's target on the validation studies; null takes the best Youden index
 hit_iou: 0.3 # a fracture box is a hit from this IoU on
@@ -22,6 +23,8 @@ sweep_folder: "" # set by a sweep: a level below `out` for each swept setting bu
 phantom:
   studies: 200
   height: 400
+  views: 2 # or 4, with fractures that show only on the oblique
+  hard: false # faint hairlines and look-alikes; it wants height=1200
 
 trainer:
   accelerator: auto # cpu or cuda

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,24 @@ from datamodules.errors import InputError
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.storage.sheets import write_sheet
 from datamodules.storage.versioned import read_versioned_json, write_versioned_json
-from lightning_modules.evaluation.calibration import Calibration, calibrate_on
-from lightning_modules.evaluation.tables import Predictions, Thresholds, Truth
+from lightning_modules.evaluation.tables import (
+    BOX_COLUMNS,
+    STUDY_COLUMNS,
+    Predictions,
+    Thresholds,
+    Truth,
+)
+from lightning_modules.upgrades.results import upgrade_result
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, METRICS, REPORT, DETAILS = "config.yaml", "metrics.json", "report.html", "details"
 COCO, MODEL = "boxes.coco.json", "model"
 PREDICTIONS, BOXES = "predictions.csv", "boxes.csv"
-_NUMBERS = {
-    *ROTATED_COLUMNS,
-    *UPRIGHT_COLUMNS,
-    "score",
-    "p_fracture",
-    "decision",
-    "fractured",
-    "fold",
-}
+_TEST_METRICS = ("stage1", "study", "study_assessed_only", "boxes", "true_crops", "subgroups")
+# By table, since the cohort's own columns may have any name.
+_STUDY_NUMBERS = ("p_fracture", "decision", "fractured")
+_BOX_NUMBERS = (*ROTATED_COLUMNS, "score")
+_IMAGE_NUMBERS = (*UPRIGHT_COLUMNS, "fractured", "fold")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,6 @@ class FoldResult:
     validation: Predictions
     true_crops: Predictions
     members: pd.DataFrame = field(default_factory=pd.DataFrame)  # `Finding.members`, by `study`
-    format_version: int = FORMAT_VERSION  # in format 1, probabilities are not calibrated
 
     @property
     def fold(self) -> int:
@@ -53,14 +54,26 @@ class FoldResult:
     def thresholds(self) -> Thresholds:
         return Thresholds(**self.metrics["thresholds"])
 
-    def calibrated(self) -> tuple["FoldResult", Calibration | None]:
-        """Format 1 is calibrated here, by the line that is returned. That voids its threshold."""
-        line = calibrate_on(self.validation, self.truth) if self.format_version == 1 else None
-        parts: dict[str, Any] = {
-            part: getattr(self, part).calibrated(line)
-            for part in ("test", "validation", "true_crops")
-        }
-        return replace(self, **parts), line
+    @property
+    def tested(self) -> bool:
+        return self.metrics.get("tested", True)
+
+    def untested(self) -> "FoldResult":
+        """Without anything of the test fold."""
+        metrics = {key: value for key, value in self.metrics.items() if key not in _TEST_METRICS}
+        images = self.truth.images[self.truth.images.fold != self.fold]
+        truth = Truth(images, self.truth.fractures[self.truth.fractures.path.isin(images.path)])
+        nothing = no_predictions()
+        return FoldResult(
+            self.config, {**metrics, "tested": False}, truth, nothing, self.validation, nothing
+        )
+
+
+def no_predictions() -> Predictions:
+    return Predictions(
+        pd.DataFrame(columns=STUDY_COLUMNS).astype({"p_fracture": float}),
+        pd.DataFrame(columns=BOX_COLUMNS).astype({"score": float}),
+    )
 
 
 def write_result(result: FoldResult, folder: Path) -> None:
@@ -72,16 +85,19 @@ def write_result(result: FoldResult, folder: Path) -> None:
         return table[[*table.columns.drop("reason"), "reason"]]
 
     tables = {
-        PREDICTIONS: studies(result.test),
-        BOXES: result.test.decided(result.thresholds).boxes,
-        f"{DETAILS}/test_boxes.csv": result.test.boxes,
         f"{DETAILS}/validation_predictions.csv": studies(result.validation),
         f"{DETAILS}/validation_boxes.csv": result.validation.boxes,
-        f"{DETAILS}/true_crop_predictions.csv": studies(result.true_crops),
-        f"{DETAILS}/true_crop_boxes.csv": result.true_crops.boxes,
         f"{DETAILS}/truth_images.csv": result.truth.images,
         f"{DETAILS}/truth_fractures.csv": result.truth.fractures,
     }
+    if result.tested:
+        tables |= {
+            PREDICTIONS: studies(result.test),
+            BOXES: result.test.decided(result.thresholds).boxes,
+            f"{DETAILS}/test_boxes.csv": result.test.boxes,
+            f"{DETAILS}/true_crop_predictions.csv": studies(result.true_crops),
+            f"{DETAILS}/true_crop_boxes.csv": result.true_crops.boxes,
+        }
     if len(result.members.columns) > 1:
         tables[f"{DETAILS}/members.csv"] = result.members
     (folder / DETAILS).mkdir(exist_ok=True)
@@ -91,21 +107,26 @@ def write_result(result: FoldResult, folder: Path) -> None:
 
 def read_result(folder: Path) -> FoldResult:
     version, metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
+    details = folder / DETAILS
 
-    def detail(name: str) -> pd.DataFrame:
-        return _read_table(folder / DETAILS / f"{name}.csv")
+    def predictions(part: str) -> Predictions:
+        if part != "validation" and not metrics.get("tested", True):
+            return no_predictions()
+        studies = folder / PREDICTIONS if part == "test" else details / f"{part}_predictions.csv"
+        boxes = details / f"{part}_boxes.csv"
+        return Predictions(_read_table(studies, _STUDY_NUMBERS), _read_table(boxes, _BOX_NUMBERS))
 
     try:
         config: Any = OmegaConf.to_container(OmegaConf.load(folder / CONFIG), resolve=True)
+        members = details / "members.csv"
         return FoldResult(
-            config,
-            metrics,
-            Truth(detail("truth_images"), detail("truth_fractures")),
-            Predictions(_read_table(folder / PREDICTIONS), detail("test_boxes")),
-            Predictions(detail("validation_predictions"), detail("validation_boxes")),
-            Predictions(detail("true_crop_predictions"), detail("true_crop_boxes")),
-            detail("members") if (folder / DETAILS / "members.csv").exists() else pd.DataFrame(),
-            version,
+            *upgrade_result(version, config, metrics),
+            Truth(
+                _read_table(details / "truth_images.csv", _IMAGE_NUMBERS),
+                _read_table(details / "truth_fractures.csv", _BOX_NUMBERS),
+            ),
+            *map(predictions, ("test", "validation", "true_crop")),
+            _read_table(members, ()) if members.exists() else pd.DataFrame(),
         )
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} is damaged ({error}). Restore it, or move it away.") from None
@@ -149,11 +170,11 @@ def _as_literal(config: dict[str, Any]) -> dict[str, Any]:
     return {k: v.replace("${", r"\${") if isinstance(v, str) else v for k, v in config.items()}
 
 
-def _read_table(path: Path) -> pd.DataFrame:
+def _read_table(path: Path, numbers: tuple[str, ...]) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     table = table.rename(columns=lambda column: column.removeprefix("'"))
     for column, cells in table.items():
-        is_number = column in _NUMBERS
+        is_number = column in numbers
         table[column] = (
             cells.mask(cells == "").astype(float) if is_number else cells.str.removeprefix("'")
         )

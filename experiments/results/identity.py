@@ -1,47 +1,49 @@
-"""Whether two runs compute the same thing."""
+"""Whether two runs compute the same thing: their typed settings, and their files' contents."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from datamodules.errors import InputError
 from experiments.results.folder import FoldResult
 
+CONTENTS = "contents"  # the config's section with a hash for each setting that names a file
 # Where and how a run happens, as against what it computes. The cohort counts by its hash.
 _INCIDENTAL = (
-    "data",
-    "phantom",
-    "out",
-    "sweep_folder",
-    "overwrite",
-    "ablation",
-    "wandb",
-    "trainer.accelerator",
-    "trainer.workers",
-    "trainer.devices",
-    "trainer.checkpoint_seconds",
+    *("data", "phantom", "out", "sweep_folder", "overwrite", "test", "ablation", "wandb"),
+    *("trainer.accelerator", "trainer.workers", "trainer.devices", "trainer.checkpoint_seconds"),
 )
-# What a result that was stored before these settings existed has for them.
-_IMPLIED = {"stage2.crop.upright": False, "stage2.architecture.levels": 3, "stage2.networks": 1}
+_FILES = ("init", "stage1.weights", "stage2.weights", "stage1.d2_config")
 
 
 def essential(config: dict[str, Any]) -> dict[str, Any]:
-    """The settings that a result depends on, by their dotted names."""
-    return (_IMPLIED if config.get("stage2") else {}) | {
+    """The settings that a result depends on, by their dotted names. A file's path is not one."""
+    hashed = set(_FILES) & set(config.get(CONTENTS, ()))
+    return {
         key: value
         for key, value in _flat(config)
-        if key not in _INCIDENTAL and key.partition(".")[0] not in _INCIDENTAL
+        if key not in (*_INCIDENTAL, *hashed) and key.partition(".")[0] not in _INCIDENTAL
     }
+
+
+def digest(causes: Any) -> str:
+    return hashlib.sha256(json.dumps(causes, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def differences(result: FoldResult, config: dict[str, Any], cohort_hash: str) -> list[str]:
     """How a run with `config` on that cohort would differ from a finished one."""
     old, new = essential(result.config), essential(config)
     changed = [
-        f"{key}: {old.get(key)} → {new.get(key)}"
+        f"the contents of {key.removeprefix(f'{CONTENTS}.')}"
+        if key.startswith(CONTENTS)
+        else f"{key}: {old.get(key)} → {new.get(key)}"
         for key in sorted({*old, *new})
         if old.get(key) != new.get(key)
     ]
-    return changed + ["the cohort's contents"] * (result.metrics["cohort_hash"] != cohort_hash)
+    if result.metrics["cohort_hash"] != cohort_hash:
+        changed.append("the cohort's contents")
+    return changed
 
 
 def check_alike(results: list[FoldResult]) -> None:
@@ -49,7 +51,8 @@ def check_alike(results: list[FoldResult]) -> None:
     for result in results:
         config = {**result.config, "fold": first.fold}
         changed = differences(first, config, result.metrics["cohort_hash"])
-        changed += ["the release that made them"] * (result.format_version != first.format_version)
+        if result.metrics.get("version") != first.metrics.get("version"):
+            changed = ["the release that made them"]
         if changed:
             raise InputError(
                 f"Folds {first.fold} and {result.fold} differ in {'; '.join(changed)}. "

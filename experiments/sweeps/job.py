@@ -15,13 +15,12 @@ from experiments.training.settings import parse_settings
 
 def run_job(config: Config) -> None:
     settings = parse_settings(config)
-    result = run_fold(settings, config)
-    print(summary_text(result.metrics, config))
+    result = run_fold(settings)
+    print(summary_text(result.metrics, result.config))
     print(f"Report: {settings.fold_folder / REPORT}", flush=True)
 
 
-@plain_logging()
-def attempt_job(config: Config) -> bool:
+def attempt_job(config: Config) -> None:
     """As `run_job`, but a failure goes into the job's note, so that the sweep can go on."""
     note = failure_note(parse_settings(config).fold_folder)
     try:
@@ -35,9 +34,7 @@ def attempt_job(config: Config) -> bool:
         note.write_text(f"{type(error).__name__}: {error}", encoding="utf-8")
     else:
         note.unlink(missing_ok=True)
-        return True
-    return False
 
 
 if __name__ == "__main__":
-    sys.exit(0 if attempt_job(json.load(sys.stdin)) else 1)
+    attempt_job(json.load(sys.stdin))

@@ -4,54 +4,72 @@ import json
 import secrets
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from datamodules.cohort.cohort import Cohort, load_cohort
 from datamodules.errors import InputError
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS
 from datamodules.phantom import write_phantom_cohort
+from datamodules.storage.outputs import check_output
 from experiments.results.folder import METRICS, FoldResult, read_result
-from experiments.results.identity import differences, essential
+from experiments.results.identity import CONTENTS, differences, essential
+from experiments.training.inputs import finder_of, identified
 from experiments.training.settings import RunSettings
+from lightning_modules.stage1.spec import LocalizerKind
+
+COMMAND = "run"
 
 
-def load_fold(settings: RunSettings) -> Cohort:
-    return load_cohort(cohort_folder(settings), settings.fold)
+def load_fold(settings: RunSettings) -> tuple[RunSettings, Cohort]:
+    """With the settings that hold for it: a cohort without any bone box takes `localizer=wrist`."""
+    cache = settings.out / "cache"
+    cohort = load_cohort(cohort_folder(settings), settings.fold, cache, finder_of(settings))
+    if (
+        settings.stage1
+        and settings.finder != "none"
+        and cohort.images[UPRIGHT_COLUMNS].dropna().empty
+    ):
+        settings = replace(settings, localizer=LocalizerKind.WRIST, stage1=None)
+    return settings, cohort
 
 
 def cohort_folder(settings: RunSettings) -> Path:
     if settings.data is not None:
         return settings.data
-    studies, height = settings.phantom.studies, settings.phantom.height
-    return write_phantom_cohort(settings.out / f"phantom-{studies}x{height}", studies, height)
+    phantom = settings.phantom
+    name = f"{'hard-' if phantom.hard else ''}phantom-{phantom.studies}x{phantom.views}x{phantom.height}"
+    return write_phantom_cohort(
+        settings.out / name, phantom.studies, phantom.height, phantom.views, phantom.hard
+    )
 
 
-def finished_result(
+def is_finished(settings: RunSettings) -> bool:
+    settings, cohort = load_fold(settings)
+    result = stored_result(settings, identified(settings), cohort)
+    return result is not None and (result.tested or not settings.test)
+
+
+def stored_result(
     settings: RunSettings, config: dict[str, Any], cohort: Cohort
 ) -> FoldResult | None:
-    """None where the fold is still to do. What must not be replaced is an error."""
+    """None where the fold is still to train. What must not be replaced is an error."""
     folder = settings.fold_folder
-    if not is_result(folder):
+    if settings.overwrite or not (folder / METRICS).is_file():
+        check_output(folder, COMMAND, settings.overwrite)
         return None
-    result = read_result(folder)  # also with overwrite: only our own results are ever replaced
-    if settings.overwrite:
-        return None
-    if changed := differences(result, config, cohort.content_hash):
+    result = read_result(folder)
+    changed = differences(result, config, cohort.content_hash)
+    if CONTENTS not in result.config:
+        changed = [f"it was made by release {result.metrics['version']}"]
+    if changed:
         listed = "\n  ".join(changed)
         raise InputError(
             f"{folder} holds a finished run that differs from this one:\n  {listed}\n"
             "Choose another out=, or pass overwrite=true to replace it."
         )
     return result
-
-
-def is_result(folder: Path) -> bool:
-    """False where there is nothing yet. Anything else in a result's place is an error."""
-    if (folder / METRICS).is_file():
-        return True
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists, and is no result. Move it, or choose another out=.")
-    return False
 
 
 def open_work_folder(

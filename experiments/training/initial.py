@@ -1,42 +1,73 @@
-"""The trained model that `init=` starts from."""
+"""What a fold's networks start from: a trained model, a backbone's weights, or nothing."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+
+import timm
 
 from datamodules.cohort.cohort import Cohort
 from datamodules.cohort.folds import Part
 from datamodules.errors import InputError
 from experiments.results.models import find_model
 from experiments.training.settings import RunSettings
-from lightning_modules.inference.pipeline import Pipeline
-from lightning_modules.stage2.method import NetworkClassifier
+from lightning_modules.inference.protocols import Tensors
+from lightning_modules.stage1.spec import LocalizerSpec
+from lightning_modules.stage2.blend import BlendSpec
+from lightning_modules.stage2.spec import NetworkSpec
+from lightning_modules.training.pretrained import PRETRAINED, RANDOM, Weights, fetch_weights
 
 
-def initial_pipeline(settings: RunSettings, cohort: Cohort) -> tuple[Pipeline | None, frozenset]:
-    """With the digests of the pictures that it has seen. An ensemble gives a member per fold."""
-    if settings.init is None:
-        return None, frozenset()
-    model = find_model(settings.init)
-    held_out = cohort.images.path[cohort.parts.isin([Part.VALIDATION, Part.TEST])]
+@dataclass(frozen=True)
+class Start:
+    stage1: tuple[LocalizerSpec, Tensors] | Weights | None = None
+    stage2: tuple[NetworkSpec, Tensors] | Weights | None = None
+    seen: frozenset[int] = frozenset()  # the images that a trained model has learnt from
+
+
+def starting_point(settings: RunSettings, cohort: Cohort) -> Start:
+    trained = Start() if settings.init is None else _trained(settings, settings.init, cohort)
+    stage1, stage2 = trained.stage1, trained.stage2
+    if settings.stage1 and stage1 is None:
+        stage1 = fetch_weights(settings.stage1.backbone, settings.stage1.weights, "stage1")
+    if settings.stage2 and stage2 is None:
+        backbone, source = settings.stage2.architecture.backbone, settings.stage2.weights
+        if timm.is_model(backbone):
+            stage2 = fetch_weights(backbone, source, "stage2")
+        elif source not in (PRETRAINED, RANDOM):
+            raise InputError(
+                f"stage2.weights is for timm's backbones. Let {backbone} load its own."
+            )
+    return Start(stage1, stage2, trained.seen)
+
+
+def _trained(settings: RunSettings, init: str, cohort: Cohort) -> Start:
+    """An ensemble gives a member to each fold."""
+    model = find_model(init)
+    # With inner folds, every study validates.
+    inner = settings.stage2 is not None and settings.stage2.inner_folds > 0
+    held_out = cohort.images.path[cohort.parts.notna() & (inner | (cohort.parts != Part.TRAIN))]
     if seen := sum(model.has_seen(cohort.fingerprints[path]) for path in held_out):
         raise InputError(
-            f"init={settings.init} has learnt from {seen} of this fold's validation and test "
-            "pictures, so their figures would flatter. Fine-tune on another cohort."
+            f"init={init} has learnt from {seen} of this fold's validation and test images, so "
+            "their results would be optimistic. Fine-tune on another cohort."
         )
     pipeline = model.members[settings.fold % len(model.members)]
-    if settings.stage2 is None or not isinstance(pipeline.classifier, NetworkClassifier):
+    (first, first_tensors), (second, tensors) = (
+        pipeline.localizer.stored(),
+        pipeline.method.stored(),
+    )
+    if isinstance(second, BlendSpec):
+        second = second.own
+    if settings.stage2 is None or not isinstance(second, NetworkSpec):
         raise InputError("init= fine-tunes networks. The texture method trains anew in seconds.")
-    theirs, ours = pipeline.classifier.spec.architecture, settings.stage2.architecture
     needed = [
         f"stage2.architecture.{name}={value}"
-        for name, value in asdict(theirs).items()
-        if value != getattr(ours, name)
+        for name, value in asdict(second.architecture).items()
+        if value != getattr(settings.stage2.architecture, name)
     ]
-    if (
-        settings.stage1
-        and pipeline.localizer
-        and pipeline.localizer.spec.kind != settings.localizer
-    ):
-        needed.append(f"localizer={pipeline.localizer.spec.kind}")
+    has_stage1 = settings.stage1 is not None and isinstance(first, LocalizerSpec)
+    if has_stage1 and first.kind != settings.localizer:
+        needed.append(f"localizer={first.kind}")
     if needed:
-        raise InputError(f"init={settings.init} is another network. Pass {' '.join(needed)}.")
-    return pipeline, model.seen
+        raise InputError(f"init={init} is another network. Pass {' '.join(needed)}.")
+    stage1 = (first, first_tensors["stage1"]) if has_stage1 else None
+    return Start(stage1, (second, tensors["stage2"]), model.seen)

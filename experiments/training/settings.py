@@ -1,6 +1,6 @@
 """A run's settings, checked before any work starts. `conf/` holds and explains the values."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -22,13 +22,10 @@ from datamodules.geometry.crops import MIN_SIZE, SIZE_STEP
 from datamodules.images.image import View
 from datamodules.loaders.augmentation import Augmentation, CropAugmentation
 from experiments.training.trainer import Hardware
-from lightning_modules.networks.two_view import Architecture
 from lightning_modules.rotated.anchors import AnchorSettings
 from lightning_modules.rotated.matcher import Matcher
-from lightning_modules.rotated.selection import BoxSelector
-from lightning_modules.stage1.detector import LocalizerKind
-from lightning_modules.stage2.losses import AnchorLoss
-from lightning_modules.stage2.method import MAX_NETWORKS
+from lightning_modules.stage1.spec import LocalizerKind
+from lightning_modules.stage2.spec import MAX_NETWORKS, Architecture, Selection
 from lightning_modules.texture.patches import Preset
 from lightning_modules.texture.search import Search
 from lightning_modules.training.schedule import Schedule
@@ -39,11 +36,31 @@ Side = Annotated[int, Field(ge=MIN_SIZE)]
 
 
 @dataclass(frozen=True)
+class ScheduleSettings(Schedule):
+    """Without `steps`, its length follows the number of training samples."""
+
+    steps: int | None  # type: ignore[assignment]
+    epochs: NonNegativeFloat = 0
+    min_steps: PositiveInt = 1
+
+    def __post_init__(self) -> None:
+        self.fitted(samples=1)  # which checks the values
+
+    def fitted(self, samples: int) -> Schedule:
+        values = asdict(self)
+        epochs, min_steps = values.pop("epochs"), values.pop("min_steps")
+        if self.steps is None:
+            values["steps"] = max(round(epochs * samples / max(self.batch_size, 1)), min_steps)
+        return Schedule(**values)
+
+
+@dataclass(frozen=True)
 class Stage1Settings:
     d2_config: str
     backbone: str
     weights: str
     one_stage_channels: Annotated[int, Field(gt=0, multiple_of=32)]  # FCOS has 32 norm groups
+    wrist_pixels: Side
     long_side: Side
     short_side: Side
     bone_pixels: PositiveInt | None
@@ -52,7 +69,7 @@ class Stage1Settings:
     min_score: Share
     confident_score: Share
     seed: NonNegativeInt
-    schedule: Schedule
+    schedule: ScheduleSettings
     augmentation: Augmentation
 
 
@@ -66,6 +83,13 @@ class CropSettings:
 
 
 @dataclass(frozen=True)
+class LossSettings:
+    name: str
+    focal_gamma: NonNegativeFloat
+    smooth_l1_beta: NonNegativeFloat
+
+
+@dataclass(frozen=True)
 class Stage2Settings:
     views: Annotated[list[View], Field(min_length=1)]
     weights: str
@@ -75,11 +99,14 @@ class Stage2Settings:
     rescoring: bool
     anchors: AnchorSettings
     matcher: Matcher
-    loss: AnchorLoss
-    selector: BoxSelector
+    loss: LossSettings
+    selector: Selection
     balanced: bool
     networks: Annotated[int, Field(ge=1, le=MAX_NETWORKS)]
-    schedule: Schedule
+    inner_folds: Literal[0] | Annotated[int, Field(ge=2, le=20)]
+    mirror: bool
+    builtin: bool
+    schedule: ScheduleSettings
     augmentation: CropAugmentation
 
 
@@ -96,6 +123,8 @@ class TextureSettings:
 class PhantomSettings:
     studies: PositiveInt
     height: Annotated[int, Field(ge=100, le=4000)]
+    views: Literal[2, 4]
+    hard: bool
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -103,6 +132,7 @@ class PhantomSettings:
 class RunSettings:
     recipe: str
     ablation: str | None
+    finder: Literal["builtin", "none"]
     localizer: LocalizerKind
     fold: int
     seed: NonNegativeInt
@@ -110,7 +140,8 @@ class RunSettings:
     out: Path
     sweep_folder: str
     overwrite: bool
-    init: Path | None
+    test: bool
+    init: str | None
     sensitivity: Share | None
     hit_iou: Share
     phantom: PhantomSettings
@@ -119,6 +150,17 @@ class RunSettings:
     stage1: Stage1Settings | None
     stage2: Stage2Settings | None
     texture: TextureSettings | None = None
+
+    def __post_init__(self) -> None:
+        if self.finder == "none" and self.localizer == LocalizerKind.WRIST:
+            raise ValueError("localizer=wrist needs finder=builtin")
+        if self.stage2 is None and self.texture is None:
+            raise ValueError("stage2=null leaves nothing to train. Choose a recipe=")
+
+    @property
+    def views(self) -> list[View]:
+        method = self.stage2 or self.texture
+        return sorted(set(method.views)) if method else []
 
     @property
     def fold_folder(self) -> Path:
@@ -135,5 +177,7 @@ def validated(kind: type[Settings], config: dict[str, Any]) -> Settings:
     try:
         return TypeAdapter(kind).validate_python(config)
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
-        raise InputError("\n  ".join(["These settings are not valid:", *faults])) from None
+        problems = [
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
+        ]
+        raise InputError("\n  ".join(["These settings are not valid:", *problems])) from None

@@ -1,156 +1,159 @@
 """Train a fold's localizer, or reuse one that was trained alike."""
 
 import hashlib
-import json
+import logging
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from platformdirs import user_cache_path
-from safetensors.torch import save
+from safetensors.numpy import save
 
 from callbacks.curves import read_curves
 from callbacks.tracking import Tracker
-from datamodules.cohort.bones import prefer_labelled
 from datamodules.cohort.cohort import Cohort
 from datamodules.cohort.folds import Part
-from datamodules.geometry.boxes import UPRIGHT_COLUMNS
-from datamodules.loaders.bones import PictureFormat, WholePictureDataModule, fit_long_side
+from datamodules.cohort.listing import list_studies
+from datamodules.geometry.boxes import UPRIGHT_COLUMNS, upright_to_rotated
+from datamodules.geometry.excerpts import Excerpt
+from datamodules.geometry.framing import Framing, WholeImage, WristWindow
+from datamodules.images.store import finder_digest
+from datamodules.loaders.bones import BoneDataModule, BoneSamples
 from datamodules.storage.atomic import claim, staged
+from datamodules.storage.versioned import package_version
+from experiments.results.identity import digest
+from experiments.training.initial import Start
+from experiments.training.inputs import detectron2_config
 from experiments.training.settings import RunSettings, Stage1Settings
 from experiments.training.trainer import CURVES, fit
-from lightning_modules.stage1.detector import LocalizerKind
+from lightning_modules.inference.protocols import BoneDetector, Localizer
+from lightning_modules.stage1.detector import build_detector
 from lightning_modules.stage1.familiarity import Familiarity, describe
-from lightning_modules.stage1.module import BoneLocalizer, LocalizerSpec
-from lightning_modules.training.pretrained import fetch_weights
-from lightning_modules.training.weights import load_weights, serialized
+from lightning_modules.stage1.localizers import AnnotatedLocalizer, NetworkLocalizer, WristLocalizer
+from lightning_modules.stage1.module import BoneModule, TorchBoneDetector
+from lightning_modules.stage1.spec import LocalizerKind, LocalizerSpec
+from lightning_modules.training.arrays import fill, tensors_of
+from lightning_modules.training.weights import load_weights
 
 STAGE, WEIGHTS = "stage1", "stage1.safetensors"
-# The last release that changed what stage 1 learns. Older localizers are not reused.
-_TRAINING_RELEASE = "0.1.0"
-_MAX_FAMILIAR_CROPS = 1500
+_MAX_FITTING_IMAGES = 1500
+_MIN_LONG_SIDE = 128
+_WINDOW_ROOM = 1.3  # beyond the bones' farthest edges, for the finder's error
+log = logging.getLogger(__name__)
 
 
 def obtain_localizer(
-    settings: RunSettings,
-    cohort: Cohort,
-    tracker: Tracker,
-    initial: BoneLocalizer | None = None,
-) -> BoneLocalizer | None:
-    """None for `localizer=annotated`."""
+    settings: RunSettings, cohort: Cohort, start: Start, tracker: Tracker
+) -> Localizer:
     stage1 = settings.stage1
     if stage1 is None:
-        return None
-    spec = localizer_spec(settings.localizer, stage1, cohort)
-    weights = None if initial else fetch_weights(stage1.backbone, stage1.weights, STAGE)
+        wrists = settings.localizer == LocalizerKind.WRIST
+        return WristLocalizer() if wrists else AnnotatedLocalizer()
+    labelled = cohort.part(Part.TRAIN).dropna(subset=UPRIGHT_COLUMNS)
+    framing = _fit_framing(stage1, cohort, labelled)
     torch.manual_seed(stage1.seed)
-    if initial is None:
-        localizer = BoneLocalizer(spec)
+    if isinstance(start.stage1, tuple):
+        architecture = start.stage1[0].architecture
+        detector = fill(build_detector(settings.localizer, architecture), start.stage1[1]).train()
     else:
-        localizer = BoneLocalizer(replace(spec, architecture=initial.spec.architecture))
-        localizer.load_state_dict(initial.state_dict())
-    start = serialized(initial) if initial else save(weights or {})
-    folder = settings.out / "localizers" / _key(settings, stage1, localizer.spec, cohort, start)
-
+        architecture = detector_architecture(settings.localizer, stage1)
+        detector = build_detector(settings.localizer, architecture)
+        if start.stage1 is not None:
+            detector.load_backbone(start.stage1)
+    module = BoneModule(detector, stage1.schedule.fitted(len(labelled)))
+    # All that the weights depend on. No threshold of inference and no fracture box is among it.
+    causes = [
+        package_version(),
+        [
+            [cohort.digests[path], *bone]
+            for path, *bone in labelled[["path", *UPRIGHT_COLUMNS]].values
+        ],
+        finder_digest(cohort.store.finder),
+        [architecture, asdict(framing), asdict(module.schedule), asdict(stage1.augmentation)],
+        [stage1.window, stage1.seed, settings.trainer.precision],
+        settings.trainer.processes(module.schedule.batch_size),
+        hashlib.sha256(save(tensors_of(detector))).hexdigest(),
+    ]
+    folder = (
+        settings.out / "localizers" / f"{settings.localizer}-fold{settings.fold}-{digest(causes)}"
+    )
     with claim(folder):
         if folder.exists() or _copy_from_another_run(folder):
-            print(f"Stage 1: reusing {folder}")
+            log.info("Stage 1: reusing %s", folder)
         else:
-            if weights is not None:
-                localizer.detector.load_backbone(weights)
-            data = WholePictureDataModule(
-                cohort,
-                picture_format=spec.picture_format,
-                augmentation=stage1.augmentation,
-                window=stage1.window,
-                steps=stage1.schedule.steps,
-                batch_size=stage1.schedule.batch_size,
+            work = folder.with_name(f".{folder.name}.work")
+            work.mkdir(exist_ok=True)
+            shelf = work / "samples"
+            shelf.unlink(missing_ok=True)
+            excerpts = _excerpts(cohort, labelled)
+            data = BoneDataModule(
+                BoneSamples.of(excerpts, shelf, framing, stage1.augmentation, stage1.window),
+                steps=module.schedule.steps,
+                batch_size=module.schedule.batch_size,
                 seed=stage1.seed,
                 workers=settings.trainer.loader_workers,
             )
-            work = folder.with_name(f".{folder.name}.work")
-            fit(
-                localizer,
-                data,
-                settings.trainer,
-                stage=STAGE,
-                folder=work,
-                seed=stage1.seed,
-                tracker=tracker,
-            )
+            hardware, seed = settings.trainer, stage1.seed
+            fit(module, data, hardware, stage=STAGE, folder=work, seed=seed, tracker=tracker)
+            shelf.unlink()
             work.rename(folder)
-    load_weights(localizer, folder / WEIGHTS)
+    load_weights(module, folder / WEIGHTS)
     tracker.log_curve(STAGE, read_curves(folder / CURVES))
     _announce(folder)
-    return localizer.to(settings.trainer.device)
-
-
-def localizer_spec(
-    kind: LocalizerKind, stage1: Stage1Settings, cohort: Cohort | None
-) -> LocalizerSpec:
-    """Without a cohort to fit it to, the picture has its largest size."""
-    architecture: dict
-    if kind == LocalizerKind.FASTER_RCNN:
-        from lightning_modules.stage1.faster_rcnn import read_config
-
-        architecture = {"config": read_config(stage1.d2_config)}
-    else:
-        architecture = {"backbone": stage1.backbone, "channels": stage1.one_stage_channels}
-    long_side = stage1.long_side
-    if stage1.bone_pixels is not None and cohort is not None:
-        long_side = fit_long_side(cohort, stage1.bone_pixels, limit=long_side)
-    picture_format = PictureFormat(long_side, stage1.short_side, stage1.clahe_clip)
-    return LocalizerSpec(
-        kind,
-        architecture,
-        picture_format,
-        stage1.schedule,
-        stage1.min_score,
-        stage1.confident_score,
-        mirror_check=True,
-        grid=0.5,
+    spec = LocalizerSpec(
+        settings.localizer, architecture, framing, stage1.min_score, stage1.confident_score
     )
+    trained = TorchBoneDetector(detector.to(settings.trainer.device))
+    familiarity = None if cohort.store.finder else _fit_familiarity(trained, cohort, labelled)
+    return NetworkLocalizer(spec, trained, familiarity)
 
 
-def fit_familiarity(localizer: BoneLocalizer, cohort: Cohort, located: pd.DataFrame) -> Familiarity:
-    """On the crops that stage 2 trains and validates on."""
-    bones = prefer_labelled(cohort.part(Part.TRAIN), located).drop_duplicates("path")
-    bones = bones[:: len(bones) // _MAX_FAMILIAR_CROPS + 1]
-    patients = bones.path.map(cohort.images.set_index("path").patient)
+def detector_architecture(kind: LocalizerKind, stage1: Stage1Settings) -> dict:
+    if kind == LocalizerKind.FASTER_RCNN:
+        return {"config": detectron2_config(stage1.d2_config)}
+    return {"backbone": stage1.backbone, "channels": stage1.one_stage_channels}
+
+
+def _excerpts(cohort: Cohort, labelled: pd.DataFrame) -> Iterator[Excerpt]:
+    for study in list_studies(labelled, cohort.store, labelled=True):
+        yield from (image.excerpts[0] for image in study.images)
+
+
+def _some(labelled: pd.DataFrame) -> pd.DataFrame:
+    return labelled[:: len(labelled) // _MAX_FITTING_IMAGES + 1]
+
+
+def _fit_framing(stage1: Stage1Settings, cohort: Cohort, labelled: pd.DataFrame) -> Framing:
+    """A wrist's window just holds the bones. A whole image shrinks until they have their size."""
+    if cohort.store.finder is not None:
+        reaches = [
+            np.abs(e.labelled_bone.reshape(2, 2) - e.wrist.centre).max() / e.wrist.size
+            for e in _excerpts(cohort, _some(labelled))
+            if e.wrist and e.labelled_bone is not None
+        ]
+        wrist_sizes = round(2 * _WINDOW_ROOM * float(np.quantile(reaches, 0.9)), 1)
+        return WristWindow(stage1.wrist_pixels, max(wrist_sizes, 1), stage1.clahe_clip)
+    long_side = stage1.long_side
+    if stage1.bone_pixels is not None:
+        sides = upright_to_rotated(labelled[UPRIGHT_COLUMNS].to_numpy())[:, 2:4].max(axis=1)
+        share = np.median(sides / cohort.sizes.loc[labelled.path].max(axis=1))
+        long_side = min(max(32 * round(stage1.bone_pixels / share / 32), _MIN_LONG_SIDE), long_side)
+    return WholeImage(long_side, stage1.short_side, stage1.clahe_clip)
+
+
+def _fit_familiarity(detector: BoneDetector, cohort: Cohort, labelled: pd.DataFrame) -> Familiarity:
+    some = _some(labelled)
     descriptions = [
-        describe(localizer, cohort.pictures[path], bone)
-        for path, bone in zip(bones.path, bones[UPRIGHT_COLUMNS].to_numpy(float), strict=True)
+        describe(detector, excerpt.pixels, excerpt.labelled_bone)
+        for excerpt in _excerpts(cohort, some)
+        if excerpt.labelled_bone is not None
     ]
-    return Familiarity.fit(np.array(descriptions), list(patients))
-
-
-def _key(
-    settings: RunSettings,
-    stage1: Stage1Settings,
-    spec: LocalizerSpec,
-    cohort: Cohort,
-    first_weights: bytes,
-) -> str:
-    """A name for all that the trained weights depend on. Files count by their contents."""
-    processes = settings.trainer.processes(stage1.schedule.batch_size)
-    causes = [
-        _TRAINING_RELEASE,
-        cohort.content_hash,
-        settings.fold,
-        settings.trainer.precision,
-        {name: part for name, part in asdict(spec).items() if name not in ("mirror_check", "grid")},
-        asdict(stage1.augmentation),
-        stage1.window,
-        stage1.seed,
-        hashlib.sha256(first_weights).hexdigest(),
-        *[processes] * (processes > 1),
-    ]
-    digest = hashlib.sha256(json.dumps(causes, sort_keys=True).encode()).hexdigest()
-    return f"{spec.kind}-fold{settings.fold}-{digest[:16]}"
+    return Familiarity.fit(np.array(descriptions), list(some.patient))
 
 
 def _link(folder: Path) -> Path:

@@ -1,59 +1,51 @@
 """Train the texture method on a fold's training and validation patients."""
 
-import math
-from typing import Any
+import logging
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from datamodules.cohort.bones import prefer_labelled
 from datamodules.cohort.cohort import Cohort
 from datamodules.cohort.folds import inner_folds
-from datamodules.cohort.studies import Status, locate_studies
-from datamodules.geometry.crops import CropFormat
+from datamodules.geometry.crops import lack_of_structure
+from experiments.training.learner import SightedStudy, Trained, sighted_studies
 from experiments.training.settings import TextureSettings
-from lightning_modules.evaluation.tables import Predictions
-from lightning_modules.inference.answers import Answer, NamedAnswer, tabulate
-from lightning_modules.texture.method import TextureClassifier, sample
-from lightning_modules.texture.search import Cases, train_texture
+from lightning_modules.inference.protocols import Localizer
+from lightning_modules.texture.method import Samples, by_view, region_of, sample
+from lightning_modules.texture.patches import Preset
+from lightning_modules.texture.search import Cases, fit_texture, search_texture
 
-ORIGINAL_PIXELS = CropFormat(size=2048, margin=0, clahe_clip=None)  # larger bones are shrunk
+log = logging.getLogger(__name__)
 
 
-def train_texture_method(
-    texture: TextureSettings, cohort: Cohort, located: pd.DataFrame
-) -> tuple[TextureClassifier, Predictions, dict[str, Any]]:
-    """Also gives the inner folds' predictions, which stand in for validation, and facts."""
+def train_texture(texture: TextureSettings, cohort: Cohort, localizer: Localizer) -> Trained:
     known, preset = cohort.known(), texture.preset
-    bones = prefer_labelled(known, located)
-    studies = locate_studies(known, bones, cohort.pictures, ORIGINAL_PIXELS, texture.views)
-    by_study = known.assign(inner=inner_folds(known, texture.search.folds)).groupby("study").first()
-    by_study = by_study.loc[[study.name for study in studies]]
+    inner = inner_folds(known, texture.search.folds)
     with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
-        samples = [
-            sample(preset, {v: r for v, r in s.regions.items() if not preset.objection(r)}, s.side)
-            for s in studies
-        ]
-        cases = Cases(samples, by_study.fractured.to_numpy(), by_study.inner.to_numpy())
-        classifier, out_of_fold = train_texture(
+        studies = sighted_studies(cohort, known, localizer, texture.views)
+        samples = {study.name: _samples(preset, study) for study in studies}
+        rows = known[["study", "fractured"]].assign(inner=inner).groupby("study").first()
+        rows = rows.loc[list(samples)]
+        cases = Cases(list(samples.values()), rows.fractured.to_numpy(), rows.inner.to_numpy())
+        spec = search_texture(
             cases, preset, dict.fromkeys(texture.maps), texture.signed, texture.search
         )
-
-    views = {member.view for member in classifier.spec.members}
-    answers = []
-    for study, seen, probability in zip(studies, samples, out_of_fold, strict=True):
-        status = Status.OK if views <= set(seen) else Status.SINGLE_VIEW
-        answer = Answer(status, study.reason, probability)
-        if math.isnan(probability):
-            answer = Answer(Status.NOT_ASSESSED, study.reason or "no usable region")
-        answers.append(NamedAnswer(study.name, study.paths, answer))
-    facts = {
-        "studies": sum(named.answer.p_fracture is not None for named in answers),
-        "classifier": classifier.spec.classifier,
-        "rule": classifier.spec.rule,
-    }
-    print(
-        f"Texture: {facts['studies']} studies in {' and '.join(sorted(views))}. The inner folds "
-        f"chose the rule '{facts['rule']}' on {facts['classifier']}."
+        method = fit_texture(spec, cases)
+        held_out: list = [
+            (fit_texture(spec, cases.without(fold)), held) for fold, held in known.groupby(inner)
+        ]
+    count = sum(not set(of_study).isdisjoint(method.views) for of_study in cases.samples)
+    log.info(
+        f"Texture: {count} studies in {', '.join(method.views)}. The inner folds chose the rule "
+        f"'{spec.rule}' on {spec.classifier}."
     )
-    return classifier, tabulate(answers), facts
+    return Trained(
+        method, held_out, {"studies": count, "classifier": spec.classifier, "rule": spec.rule}
+    )
+
+
+def _samples(preset: Preset, study: SightedStudy) -> Samples:
+    regions = {s: region_of(s, s.degrees_to_upright) for s in study.sightings}
+    usable = [
+        s for s, r in regions.items() if not (preset.objection(r) or lack_of_structure(r.box()[0]))
+    ]
+    return by_view(usable, [sample(preset, regions[sighting], study.side) for sighting in usable])

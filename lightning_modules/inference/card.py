@@ -9,8 +9,6 @@ PURPOSE = "Research software, not a medical device. Not for diagnosis."
 
 @dataclass(frozen=True)
 class Card:
-    """Only `synthetic` is known of a bundle in format 1."""
-
     synthetic: bool
     recipe: str = ""
     cohort_hash: str = ""
@@ -19,29 +17,32 @@ class Card:
     fractured: int = 0
     target_sensitivity: float | None = None
     held_out: HeldOut | None = None  # the answers that the threshold comes from
+    notes: tuple[str, ...] = ()  # what users must know of this model in particular
 
 
-def card_text(card: Card, threshold: float, calibrated: bool) -> list[str]:
+def card_text(card: Card, threshold: float, calibrated: bool, has_finder: bool) -> list[str]:
     """The card in sentences, for people."""
-    lines = [PURPOSE]
+    lines = [PURPOSE, *card.notes]
     if card.synthetic:
         lines.append("Trained on SYNTHETIC data: its answers say nothing about patients.")
+    if not has_finder:
+        lines.append(
+            "It has no wrist finder: images must lie, and be scaled, as those in training."
+        )
     if card.held_out is None:
-        return [
-            *lines,
-            f"Threshold: {threshold:.3g}. This model is in format 1: its probabilities are not "
-            "calibrated, and it does not refuse unfamiliar pictures. Train it again for both.",
-        ]
+        return [*lines, f"Threshold: {threshold:.3g}. Probabilities are NOT calibrated."]
     ensemble = len(card.folds) > 1
     folds = ", ".join(map(str, card.folds))
-    lines.append(
-        f"recipe={card.recipe}, {'an ensemble of the folds' if ensemble else 'fold'} {folds}, from "
-        f"{card.studies} studies ({card.fractured} fractured) of cohort {card.cohort_hash[:12]}."
-    )
+    if card.folds:
+        lines.append(
+            f"recipe={card.recipe}, {'an ensemble of the folds' if ensemble else 'fold'} {folds}, "
+            f"from {card.studies} studies ({card.fractured} fractured) of cohort "
+            f"{card.cohort_hash[:12]}."
+        )
     if ensemble:
         lines.append("It has seen its whole cohort, so it is for new data only.")
     lines.append(
-        "Probabilities are calibrated for that cohort's share of fractures."
+        "Probabilities are calibrated for the validation studies' share of fractures."
         if calibrated
         else "Probabilities are NOT calibrated: the validation studies did not have both classes."
     )

@@ -1,93 +1,115 @@
 """A trained model as users apply it: one pipeline or an ensemble, with its thresholds and card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from datamodules.cohort.bones import labelled_bones
-from datamodules.cohort.studies import Status, list_studies
-from datamodules.cohort.tables import parse_side
+from datamodules.cohort.listing import list_studies
+from datamodules.cohort.studies import SearchedImage, Status
 from datamodules.errors import InputError
-from datamodules.images.image import View
-from datamodules.images.radiograph import decode_radiograph, from_array
-from datamodules.images.store import PictureStore
+from datamodules.geometry.excerpts import WristFinder, cut_excerpts
+from datamodules.images.image import Image, View
+from datamodules.images.radiograph import Source
+from datamodules.images.store import ImageStore
+from datamodules.images.study_checks import read_study
+from datamodules.images.views import SIDES
 from lightning_modules.evaluation.tables import Thresholds
 from lightning_modules.inference.answers import Answer, NamedAnswer
 from lightning_modules.inference.card import Card, card_text
 from lightning_modules.inference.ensemble import average
-from lightning_modules.inference.pipeline import Bones, Pictures, Pipeline
+from lightning_modules.inference.pipeline import Pipeline
+from lightning_modules.stage1.localizers import AnnotatedLocalizer
+from lightning_modules.stage1.spec import LocalizerKind
 
-Radiograph = str | Path | np.ndarray
 
-
-def picture_digest(fingerprint: str) -> int:
-    """40 bits: enough to know a picture again, and of no use to anyone who lacks it."""
+def image_digest(fingerprint: str) -> int:
+    """40 bits: enough to know an image again, and of no use to anyone who lacks it."""
     return int(fingerprint[:10], 16)
 
 
 @dataclass(frozen=True)
 class Model:
+    finder: WristFinder | None
     members: list[Pipeline]
     thresholds: Thresholds
     card: Card
-    seen: frozenset[int] = frozenset()  # the digests of the pictures that it learnt from
+    seen: frozenset[int] = frozenset()  # the digests of the images that it learnt from
 
     def predict(
-        self, ap: Radiograph | None = None, la: Radiograph | None = None, side: str = ""
+        self,
+        ap: Source | None = None,
+        la: Source | None = None,
+        side: str = "",
+        images: Iterable[Source] = (),
     ) -> Answer:
-        """Answer for one study, given as files or as H×W arrays with the bone bright."""
+        """Answer for one study, given as paths, H×W arrays or pydicom datasets.
+
+        The views of `images` come from their tags or names, or else from the finder.
+        """
         self.require_localizer()
-        side = side and parse_side(side)
+        if side.lower() not in ("", *SIDES):
+            raise InputError(f"side={side} is neither L nor R.")
+        if isinstance(images, Source) and not (isinstance(images, np.ndarray) and images.ndim > 2):
+            raise InputError("images= takes a list. For one image, pass images=[image].")
+        sources: list[tuple[Source, View | None]] = [
+            (source, view) for source, view in ((ap, View.AP), (la, View.LA)) if source is not None
+        ]
         try:
-            pictures = {
-                view: decode_radiograph(Path(given))
-                if isinstance(given, str | Path)
-                else from_array(np.asarray(given))
-                for view, given in ((View.AP, ap), (View.LA, la))
-                if given is not None
-            }
+            study = read_study([*sources, *((source, None) for source in images)], side)
         except InputError as error:
             return Answer(Status.NOT_ASSESSED, str(error))
-        return self.assess(pictures, side).decided(self.thresholds)
+        return self.assess(study).decided(self.thresholds)
 
-    def assess(self, pictures: Pictures, side: str = "", labelled: Bones | None = None) -> Answer:
-        """Before any threshold."""
-        return average([member.assess(pictures, side, labelled) for member in self.members])
+    def assess(self, images: Sequence[Image]) -> Answer:
+        """Before any threshold. All members share one pass of the finder."""
+        searched = [SearchedImage(image.view, cut_excerpts(image, self.finder)) for image in images]
+        return self._assess(searched, max((image.side for image in images), default=""))
 
-    def assess_cohort(self, images: pd.DataFrame, store: PictureStore) -> Iterator[NamedAnswer]:
-        studies = list(list_studies(images, labelled_bones(images)))
-        for study in tqdm(studies, "Predicting", delay=2, mininterval=2):
-            pictures = {view: store[path] for view, path in study.paths.items()}
-            answer = self.assess(pictures, study.side, study.bones)
-            yield NamedAnswer(study.name, study.paths, answer)
+    def assess_cohort(
+        self, images: pd.DataFrame, store: ImageStore, ground_truth: bool = False
+    ) -> Iterator[NamedAnswer]:
+        """With `ground_truth`, the labelled bones take stage 1's place."""
+        model = self._on_labelled_bones() if ground_truth else self
+        labelled = ground_truth or self.localizer_kind == LocalizerKind.ANNOTATED
+        studies = list_studies(images, store.searched_by(self.finder), labelled)
+        for study in tqdm(studies, "Predicting", images.study.nunique(), delay=2, mininterval=2):
+            yield NamedAnswer(study.name, study.paths, model._assess(study.images, study.side))
 
-    def on_true_crops(self) -> "Model":
-        """The same, but taking the labelled bones in place of stage 1."""
-        return replace(self, members=[replace(member, localizer=None) for member in self.members])
+    @property
+    def localizer_kind(self) -> LocalizerKind:
+        return self.members[0].localizer.kind
 
     def with_sensitivity(self, target: float) -> "Model":
         if isinstance(target, bool) or not isinstance(target, int | float) or not 0 < target <= 1:
             raise InputError(f"sensitivity={target} must be above 0 and at most 1, as in 0.95.")
         if self.card.held_out is None:
-            raise InputError("A model in format 1 cannot change its threshold. Train it again.")
+            raise InputError("This model stores no validation answers. Train it again.")
         thresholds = replace(self.thresholds, study=self.card.held_out.threshold(target))
         card = replace(self.card, target_sensitivity=target)
         return replace(self, thresholds=thresholds, card=card)
 
     def has_seen(self, fingerprint: str) -> bool:
-        return picture_digest(fingerprint) in self.seen
+        return image_digest(fingerprint) in self.seen
 
     def require_localizer(self) -> None:
-        if any(member.localizer is None for member in self.members):
+        if self.localizer_kind == LocalizerKind.ANNOTATED:
             raise InputError(
                 "This model was trained with localizer=annotated, so it cannot find the bone in "
-                "new pictures. Train with localizer=faster_rcnn or localizer=one_stage."
+                "new images. Train with localizer=faster_rcnn, one_stage or wrist."
             )
 
     def describe(self) -> list[str]:
         calibrated = all(member.calibration is not None for member in self.members)
-        return card_text(self.card, self.thresholds.study, calibrated)
+        return card_text(self.card, self.thresholds.study, calibrated, self.finder is not None)
+
+    def _assess(self, images: Sequence[SearchedImage], side: str) -> Answer:
+        return average([member.assess(images, side) for member in self.members])
+
+    def _on_labelled_bones(self) -> "Model":
+        if self.localizer_kind == LocalizerKind.WRIST:  # the label then only says which wrist
+            return self
+        members = [replace(member, localizer=AnnotatedLocalizer()) for member in self.members]
+        return replace(self, members=members)

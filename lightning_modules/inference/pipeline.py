@@ -1,112 +1,154 @@
-"""Both stages joined: pictures → bones → crops → answers in the pictures' own pixels."""
+"""The one path of a study, from its wrists to a calibrated probability."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
-import torch
-from tqdm import tqdm
 
-from datamodules.cohort.bones import bone_table, labelled_bones
-from datamodules.cohort.studies import Status, judge_views
-from datamodules.geometry.boxes import canonical, upright_to_rotated
-from datamodules.geometry.crops import BoneRegion, CropFormat
+from datamodules.cohort.studies import SearchedImage, Sighting, Status
+from datamodules.geometry.boxes import upright_to_rotated
+from datamodules.geometry.crops import lack_of_structure
+from datamodules.geometry.excerpts import Excerpt
+from datamodules.geometry.mapping import cut_out
 from datamodules.images.image import View
-from datamodules.images.store import PictureStore
 from lightning_modules.evaluation.calibration import Calibration
-from lightning_modules.inference.answers import Answer, Marks
-from lightning_modules.inference.protocols import Classifier
-from lightning_modules.stage1.familiarity import Familiarity, describe, lack_of_structure
-from lightning_modules.stage1.module import BoneLocalizer
-
-Pictures = Mapping[View, np.ndarray]  # uint16, as `decode_radiograph` gives them
-Bones = Mapping[View, np.ndarray]  # rows of x1, y1, x2, y2, score
+from lightning_modules.inference.answers import Answer, Finding, Marks
+from lightning_modules.inference.protocols import Localizer, Method
+from lightning_modules.inference.views import settle_view
 
 
-def locate_bones(
-    localizer: BoneLocalizer | None, images: pd.DataFrame, pictures: PictureStore
-) -> pd.DataFrame:
-    """The bone table of `images`. Without a localizer, their labelled boxes."""
-    if localizer is None:
-        return labelled_bones(images)
-    paths = tqdm(images.path, "Locating bones", delay=2, mininterval=2)
-    return bone_table({path: localizer.locate(pictures[path]) for path in paths})
+@dataclass
+class _Examined:
+    """One image, after stage 1."""
+
+    view: View | None
+    sightings: list[Sighting] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # one for each wrist that is unexamined
+    notes: list[str] = field(default_factory=list)
+    contradicted: bool = False
+
+    @property
+    def wrists(self) -> int:
+        return len(self.sightings) + len(self.failures)
+
+    @property
+    def note(self) -> str:
+        several = [f"{self.wrists} wrists"] if self.wrists > 1 else []
+        return ", ".join(dict.fromkeys([*several, *self.notes, *self.failures]))
 
 
 @dataclass(frozen=True)
 class Pipeline:
     """A study is answered on its own, so no answer depends on the studies beside it."""
 
-    localizer: BoneLocalizer | None
-    familiarity: Familiarity | None
-    classifier: Classifier
-    crop_format: CropFormat
-    views: list[View]
+    localizer: Localizer
+    method: Method
     calibration: Calibration | None = None
 
-    def to(self, device: str) -> "Pipeline":
-        self.classifier.to(device)
-        if self.localizer is not None:
-            self.localizer.to(device)
-        return self
-
-    def assess(self, pictures: Pictures, side: str = "", labelled: Bones | None = None) -> Answer:
-        """Before any threshold. The `labelled` bones count only where there is no localizer."""
-        # A GPU's TF32 convolutions would move the answers in the third decimal.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            return self._assess(pictures, side, labelled or {})
-
-    def _assess(self, pictures: Pictures, side: str, labelled: Bones) -> Answer:
-        bones = {
-            view: self.localizer.locate(pixels)
-            if self.localizer is not None
-            else labelled.get(view, np.empty((0, 5)))
-            for view, pixels in pictures.items()
-        }
-        regions = {
-            view: BoneRegion(pictures[view], found[0, :4], self.crop_format)
-            for view, found in bones.items()
-            if view in self.views and len(found) == 1
-        }
-        objections = {
-            view: self._objection(pictures[view], bones[view][0], region)
-            for view, region in regions.items()
-        }
-        objections |= {
-            view: "a second bone that is unlike the training crops"
-            for view, found in bones.items()
-            if view in self.views and len(found) > 1 and self._one_is_usual(pictures[view], found)
-        }
-        status, reason, usable = judge_views(self.views, bones, objections)
-        marks = {view: Marks(bones=_rotated(found)) for view, found in bones.items()}
-        if not usable:
-            return Answer(status, reason, marks=marks)
-        finding = self.classifier.assess({view: regions[view] for view in usable}, side)
+    def assess(self, images: Sequence[SearchedImage], side: str = "") -> Answer:
+        """Before any threshold."""
+        examined = [self._examine(image) for image in images]
+        status, reason = self._status(examined), self._reason(examined)
+        unused = [Marks(image.view, note=image.note) for image in examined]
+        if status == Status.NOT_ASSESSED:
+            return Answer(status, reason, images=unused)
+        finding, found = self._judge(examined, side)
         if not math.isfinite(finding.probability):
-            return Answer(Status.NOT_ASSESSED, "the model gave no finite answer", marks=marks)
-        marks |= {view: replace(m, bones=marks[view].bones) for view, m in finding.marks.items()}
-        probability = float((self.calibration or float)(finding.probability))
+            return Answer(Status.NOT_ASSESSED, "the model gave no finite answer", images=unused)
+        marks = []
+        for image, of_image in zip(examined, unused, strict=True):
+            for sighting in image.sightings:
+                of_image = of_image.joined(_in_image(found[sighting], sighting))
+            marks.append(replace(of_image, used=bool(image.sightings)))
+        probability = finding.probability
+        if self.calibration is not None:
+            probability = float(self.calibration(probability))
         return Answer(status, reason, probability, None, marks, finding.members)
 
-    def _objection(self, pixels: np.ndarray, bone: np.ndarray, region: BoneRegion) -> str:
-        if emptiness := lack_of_structure(region.box()[0]):
-            return emptiness
-        confident = self.localizer is None or bone[4] >= self.localizer.spec.confident_score
-        if not self._is_familiar(pixels, bone, confident):
-            return "a crop unlike the training crops"
-        return self.classifier.objection(region)
+    def _examine(self, image: SearchedImage) -> _Examined:
+        examined, views = _Examined(image.view), []
+        if not image.excerpts:
+            examined.failures.append("no wrist found")
+        for excerpt in image.excerpts:
+            view, note, contradicted = settle_view(image.view, excerpt.wrist, self.method.views)
+            views.append(view)
+            # Two views on one plate contradict nothing.
+            if note and (len(image.excerpts) == 1 or not contradicted):
+                examined.notes.append(note)
+                examined.contradicted |= contradicted
+            if view is None:
+                examined.failures.append("its view is not known")
+            elif view in self.method.views:
+                self._sight(excerpt, view, examined)
+            elif len(image.excerpts) > 1 and image.view in (None, *self.method.views):
+                examined.failures.append(f"the model was not trained on {view}")
+            else:
+                examined.notes.append(f"left out, as the model was not trained on {view}")
+        if views and image.view not in views:
+            examined.view = next(filter(None, views), None)
+        return examined
 
-    def _one_is_usual(self, pixels: np.ndarray, bones: np.ndarray) -> bool:
-        """Then they are no pair of wrists. The picture is in doubt, but the other view is not."""
-        return sum(self._is_familiar(pixels, bone, confident=False) for bone in bones) == 1
+    def _sight(self, excerpt: Excerpt, view: View, examined: _Examined) -> None:
+        bones = self.localizer.locate(excerpt)
+        if not len(bones):
+            examined.failures.append("no bone found")
+        for bone in bones:
+            sighting = Sighting(view, excerpt, bone[:4], float(bone[4]))
+            objection = (
+                lack_of_structure(cut_out(excerpt.pixels, sighting.bone)[0])
+                or self.localizer.objection(sighting)
+                or self.method.objection(sighting)
+            )
+            if objection:
+                examined.failures.append(objection)
+            else:
+                examined.sightings.append(sighting)
 
-    def _is_familiar(self, pixels: np.ndarray, bone: np.ndarray, confident: bool) -> bool:
-        if self.localizer is None or self.familiarity is None:
-            return True
-        return self.familiarity.accepts(describe(self.localizer, pixels, bone[:4]), confident)
+    def _status(self, examined: list[_Examined]) -> Status:
+        used = {sighting.view for image in examined for sighting in image.sightings}
+        crowded = [image for image in examined if image.wrists > 1]
+        # The wrist that is unexamined may be the patient's.
+        if not used or any(image.failures and image.sightings for image in crowded):
+            return Status.NOT_ASSESSED
+        if any(image.sightings for image in crowded):
+            return Status.SEVERAL_WRISTS
+        if any(image.contradicted for image in examined):
+            return Status.VIEW_IN_DOUBT
+        if len(used) == 1 and len(self.method.views) > 1:
+            return Status.SINGLE_VIEW
+        return Status.PARTIAL if any(image.failures for image in examined) else Status.OK
+
+    def _reason(self, examined: list[_Examined]) -> str:
+        notes = sorted(
+            f"{image.view or 'an image'}: {image.note}" for image in examined if image.note
+        )
+        given = {image.view for image in examined} | {s.view for i in examined for s in i.sightings}
+        if None not in given and (missing := [v for v in self.method.views if v not in given]):
+            notes.append(f"no {' or '.join(missing)} image")
+        return "; ".join(notes)
+
+    def _judge(self, examined: list[_Examined], side: str) -> tuple[Finding, dict[Sighting, Marks]]:
+        """Of several wrists, each is assessed alone, and the most suspicious joins the study."""
+        rivals = defaultdict(list)
+        for number, image in enumerate(examined):
+            for sighting in image.sightings:
+                rivals[number, sighting.view].append(sighting)
+        contested = [sighting for group in rivals.values() if len(group) > 1 for sighting in group]
+        alone = {sighting: self.method.assess([sighting], "") for sighting in contested}
+        chosen = [
+            max(group, key=lambda s: alone[s].probability) if len(group) > 1 else group[0]
+            for group in rivals.values()
+        ]
+        together = self.method.assess(chosen, "" if contested else side)
+        marks = {sighting: finding.marks[0] for sighting, finding in alone.items()}
+        marks |= dict(zip(chosen, together.marks, strict=True))
+        return max([together, *alone.values()], key=lambda finding: finding.probability), marks
 
 
-def _rotated(bones: np.ndarray) -> np.ndarray:
-    return np.column_stack([canonical(upright_to_rotated(bones[:, :4])), bones[:, 4]])
+def _in_image(marks: Marks, sighting: Sighting) -> Marks:
+    """With its bone, and without the boxes that lie beside it."""
+    bone = np.append(upright_to_rotated(sighting.bone[None]), sighting.score)[None]
+    fractures = marks.fractures[sighting.holds(marks.fractures)]
+    return replace(marks, bones=bone, fractures=fractures).moved(sighting.excerpt.to_image)

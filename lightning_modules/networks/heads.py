@@ -26,6 +26,7 @@ class AnchorHeads(nn.Module):
                     head.block[0], head.last = own[0].block[0], own[0].last
             return PerLevel(own)
 
+        self.anchors_per_cell = anchors_per_cell
         self.class_heads = heads(anchors_per_cell, PRIOR_LOGIT)
         self.box_heads = heads(5 * anchors_per_cell, 0)
 

@@ -1,70 +1,68 @@
-"""The networks' way of answering for a study: from crops back to the picture."""
+"""The networks' way of answering for a study: from sightings to crops, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 
-import cv2
 import numpy as np
-import torch
-from torch import nn
+from scipy.special import expit
 
-from datamodules.geometry.boxes import similarity, transform_boxes, transform_points, upright_box
+from datamodules.cohort.studies import Sighting
 from datamodules.geometry.crops import BoneRegion
+from datamodules.geometry.mapping import Affine
 from datamodules.images.image import View
-from datamodules.loaders.batches import stack_crops
 from lightning_modules.inference.answers import Finding, HeatMap, Marks
-from lightning_modules.inference.protocols import Classifier
-from lightning_modules.networks.two_view import Outputs
-from lightning_modules.stage2.module import Batch, Detections, FractureDetector
-from lightning_modules.training.weights import serialized
+from lightning_modules.inference.merging import merge_boxes
+from lightning_modules.inference.protocols import CropReader, Stored, Turn
+from lightning_modules.stage2.spec import NetworkSpec
 
-MAX_NETWORKS = 20  # in a committee
+RESCORING_FROM = 0.5
 
 
-class NetworkClassifier(Classifier):
-    """One network, or a committee that shares a spec. Its logits and offsets are averaged."""
+class NetworkMethod:
+    def __init__(
+        self, spec: NetworkSpec, reader: CropReader, turn: Turn = attrgetter("degrees_to_upright")
+    ) -> None:
+        self.spec, self.reader, self.turn = spec, reader, turn
+        self.views = spec.plan.views
 
-    def __init__(self, detectors: Sequence[FractureDetector]) -> None:
-        self.detectors, self.spec = detectors, detectors[0].spec
-        self.module = detectors[0] if len(detectors) == 1 else nn.ModuleList(detectors)
+    def stored(self) -> Stored:
+        return Stored(self.spec, {"stage2": self.reader.tensors()})
 
-    def weights(self) -> bytes:
-        return serialized(self.module)
+    def objection(self, sighting: Sighting) -> str:
+        return ""
 
-    def to(self, device: str) -> None:
-        self.module.to(device)
-
-    def assess(self, regions: Mapping[View, BoneRegion], side: str) -> Finding:
-        crops = {view: region.crop() for view, region in regions.items()}
-        batch = stack_crops([{view: crop.grey for view, crop in crops.items()}])
-        probability, *per_view = map(torch.Tensor.cpu, self._detect(batch))
-        marks = {}
-        for (view, crop), *outputs in zip(crops.items(), *per_view, strict=True):
-            boxes, scores, kept, heat = (output.numpy() for output in outputs)
-            to_picture = np.linalg.inv(crop.from_picture)
-            boxes = transform_boxes(boxes[kept].astype(float), to_picture)
-            from_cells = to_picture @ similarity(zoom=len(crop.grey) / len(heat))
-            marks[view] = Marks(
-                fractures=np.column_stack([boxes, scores[kept]]),
-                heat_map=_in_picture(heat, from_cells),
+    def assess(self, sightings: Sequence[Sighting], side: str) -> Finding:
+        spec, crop_format = self.spec, self.spec.plan.crop_format
+        crops = [
+            BoneRegion.cut(
+                s.excerpt.pixels, s.bone, crop_format, self.turn(s) if spec.upright else 0
+            ).crop()
+            for s in sightings
+        ]
+        greys = np.stack([crop.grey for crop in crops])
+        views = np.array([list(View).index(sighting.view) for sighting in sightings])
+        logit, boxes, heat_maps = self.reader(greys, views)
+        if spec.mirror:
+            other, back = (
+                self.reader(greys[..., ::-1].copy(), views),
+                Affine.mirror(crop_format.size),
             )
-        return Finding(probability.item(), marks)
+            logit, heat_maps = (
+                (logit + other.logit) / 2,
+                (heat_maps + other.heat_maps[..., ::-1]) / 2,
+            )
+            boxes = [
+                merge_boxes([own, back.rotated_boxes(mirrored)])
+                for own, mirrored in zip(boxes, other.boxes, strict=True)
+            ]
+        probability = float(expit(logit))
 
-    @torch.inference_mode()
-    def _detect(self, batch: Batch) -> Detections:
-        first = self.detectors[0]
-        batch = {name: values.to(first.device) for name, values in batch.items()}
-        outputs = zip(*(detector(batch) for detector in self.detectors), strict=True)
-        mean = Outputs(*(torch.stack(parts).mean(dim=0) for parts in outputs))
-        return first.detections(mean, batch["present"])
-
-
-def _in_picture(heat: np.ndarray, from_cells: np.ndarray) -> HeatMap:
-    """A square map that may be turned, on an upright grid round it."""
-    square = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * len(heat)
-    window = upright_box(transform_points(square, from_cells))
-    side = window[2] - window[0]
-    cells = round(side / np.hypot(*from_cells[0, :2]))
-    # OpenCV counts from the first pixel's centre.
-    warp = similarity((-0.5, -0.5), cells / side) @ similarity(-window[:2]) @ from_cells
-    warp = warp @ similarity((0.5, 0.5))
-    return HeatMap(cv2.warpAffine(heat, warp[:2], (cells, cells)), window)
+        marks = []
+        for crop, found, heat in zip(crops, boxes, heat_maps, strict=True):
+            to_excerpt = crop.from_source.inverse
+            found = to_excerpt.rotated_boxes(found.astype(float) if spec.plan.boxes else found[:0])
+            if spec.rescoring and probability >= RESCORING_FROM:
+                found[:, 5] += probability
+            from_cells = to_excerpt @ Affine.similarity(zoom=crop_format.size / len(heat))
+            marks.append(Marks(fractures=found, heat_maps=(HeatMap.upright(heat, from_cells),)))
+        return Finding(probability, marks)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from skimage.segmentation import morphological_chan_vese
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,10 @@ class Snake:
 
     def outline(self, pixels: np.ndarray) -> np.ndarray:
         """Points (K, 2) round the largest bright part of the box's pixels, or round the box."""
+        from skimage.segmentation import (
+            morphological_chan_vese,  # slow, and every bundle reads this
+        )
+
         height, width = pixels.shape
         size = [max(round(side * self.size / max(pixels.shape)), 8) for side in (width, height)]
         small = cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)

@@ -1,8 +1,8 @@
-"""The contour, the orientation field and the difference map, in the picture's own pixels."""
+"""The contour, the orientation field and the difference map, in the excerpt's own pixels."""
 
 import numpy as np
 
-from datamodules.geometry.boxes import transform_points, upright_box
+from datamodules.geometry.boxes import upright_box
 from lightning_modules.inference.answers import HeatMap, Marks
 from lightning_modules.texture.patches import Patch
 from lightning_modules.texture.sampling import Grid
@@ -18,12 +18,12 @@ def draw_marks(patch: Patch, grid: Grid, gabor: np.ndarray, disturbance: np.ndar
     reach = np.column_stack([np.cos(angles), -np.sin(angles)]) * cell.min() * 0.4
     strokes = np.stack([centres - reach, centres + reach], axis=1)
 
-    corners = transform_points(centres[[0, -1]] + [-cell / 2, cell / 2], patch.to_picture)
-    heat = patch.as_in_picture(np.clip(disturbance / _FULL_HEAT, 0, 1))
+    corners = patch.to_excerpt.points(centres[[0, -1]] + [-cell / 2, cell / 2])
+    heat = patch.as_in_excerpt(np.clip(disturbance / _FULL_HEAT, 0, 1))
     return Marks(
-        heat_map=HeatMap(heat, upright_box(corners)),
+        heat_maps=(HeatMap(heat, upright_box(corners)),),
         lines={
             "contour": np.vstack([patch.contour, patch.contour[:1]])[None],
-            "orientation": transform_points(strokes, patch.to_picture),
+            "orientation": patch.to_excerpt.points(strokes),
         },
     )

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
-from datamodules.images.image import View
-from lightning_modules.evaluation.calibration import Calibration
 from lightning_modules.texture.estimators import GaussianBayes, GiniSVM, kernel_expansion
 from lightning_modules.texture.maps import MAPS
+from lightning_modules.texture.spec import MemberSpec
 
 BAYES = "Bayes"
 _BAYES_ARRAYS = ("means_", "factors_", "priors_")
@@ -56,24 +55,6 @@ class Norm:
         return (MAPS[self.kind].difference(one_map, self.mean) - self.usual[0]) / self.usual[1]
 
 
-@dataclass(frozen=True)
-class Tuning:
-    settings: dict[str, float | int]
-    calibration: Calibration  # Platt's line on the decision value
-
-
-@dataclass(frozen=True)
-class MemberSpec:
-    view: View
-    side: str
-    kind: str
-    classifiers: dict[str, Tuning]
-
-    @property
-    def key(self) -> str:
-        return f"{self.view}.{self.side}.{self.kind}"
-
-
 def stored_arrays(spec: MemberSpec, norm: Norm, fitted: Mapping[str, Any]) -> dict[str, np.ndarray]:
     arrays = {name: getattr(norm, name) for name in ("mean", "usual", "scale")}
     for name, estimator in fitted.items():
@@ -92,7 +73,7 @@ class Member:
         }
 
     def probabilities(self, maps: np.ndarray) -> dict[str, float]:
-        """By classifier, for the maps of one bone: itself, or its two mirror images."""
+        """By classifier, for the maps of one bone: its repeats and mirror images."""
         features = self.norm.features(maps)
         return {
             name: float(tuning.calibration.of_score(self._decisions(name, features).mean()))

@@ -1,22 +1,23 @@
 """The trained texture method, as a stage 2."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import save
 
+from datamodules.cohort.studies import Sighting
 from datamodules.geometry.crops import BoneRegion
 from datamodules.images.image import View
 from lightning_modules.evaluation.rules import combine, rule_names
 from lightning_modules.inference.answers import Finding, Marks
-from lightning_modules.inference.protocols import Classifier
+from lightning_modules.inference.protocols import Stored, Tensors, Turn
 from lightning_modules.texture.drawing import draw_marks
 from lightning_modules.texture.maps import MAPS
-from lightning_modules.texture.members import Member, MemberSpec
+from lightning_modules.texture.members import Member
 from lightning_modules.texture.patches import Patch, Preset
+from lightning_modules.texture.spec import ORIGINAL_PIXELS, MemberSpec, TextureSpec
 
 
 class Sample(NamedTuple):
@@ -29,14 +30,22 @@ Samples = dict[View, list[Sample]]  # of one study
 Votes = dict[str, dict[str, float]]  # probabilities by classifier, and by view and map
 
 
-def sample(preset: Preset, regions: Mapping[View, BoneRegion], side: str) -> Samples:
+def sample(preset: Preset, region: BoneRegion, side: str) -> list[Sample]:
     def maps(patch: Patch) -> dict[str, np.ndarray]:
         return {name: kind.compute(patch.pixels, preset.grid) for name, kind in MAPS.items()}
 
-    return {
-        view: [Sample(judge, patch, maps(patch)) for judge, patch in preset.patches(region, side)]
-        for view, region in regions.items()
-    }
+    return [Sample(judge, patch, maps(patch)) for judge, patch in preset.patches(region, side)]
+
+
+def region_of(sighting: Sighting, degrees: float = 0) -> BoneRegion:
+    return BoneRegion.cut(sighting.excerpt.pixels, sighting.bone, ORIGINAL_PIXELS, degrees)
+
+
+def by_view(sightings: Sequence[Sighting], samples: Sequence[list[Sample]]) -> Samples:
+    grouped: Samples = {}
+    for sighting, of_sighting in zip(sightings, samples, strict=True):
+        grouped.setdefault(sighting.view, []).extend(of_sighting)
+    return grouped
 
 
 def voter(member: MemberSpec) -> str:
@@ -44,31 +53,23 @@ def voter(member: MemberSpec) -> str:
     return f"{member.view} {member.kind}"
 
 
-@dataclass(frozen=True)
-class TextureSpec:
-    preset: Preset
-    signed: bool
-    members: list[MemberSpec]
-    prior: float  # the share of fractures in training
-    classifier: str  # with the rule, it gives the study's probability
-    rule: str
-
-
-class TextureClassifier(Classifier):
-    spec: TextureSpec
-
-    def __init__(self, spec: TextureSpec, arrays: dict[str, np.ndarray]) -> None:
-        self.spec, self._arrays = spec, arrays
+class TextureMethod:
+    def __init__(
+        self, spec: TextureSpec, arrays: Tensors, turn: Turn = attrgetter("degrees_to_upright")
+    ) -> None:
+        self.spec, self.arrays, self.turn = spec, arrays, turn
         self.members = [Member(member, spec.signed, arrays) for member in spec.members]
+        self.views = sorted({member.view for member in spec.members})
 
-    def weights(self) -> bytes:
-        return save(self._arrays)
+    def stored(self) -> Stored:
+        return Stored(self.spec, {"stage2": self.arrays})
 
-    def objection(self, region: BoneRegion) -> str:
-        return self.spec.preset.objection(region)
+    def objection(self, sighting: Sighting) -> str:
+        return self.spec.preset.objection(region_of(sighting))
 
-    def assess(self, regions: Mapping[View, BoneRegion], side: str) -> Finding:
-        samples = sample(self.spec.preset, regions, side)
+    def assess(self, sightings: Sequence[Sighting], side: str) -> Finding:
+        each = [sample(self.spec.preset, region_of(s, self.turn(s)), side) for s in sightings]
+        samples = by_view(sightings, each)
         cast: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for member, spec in ((member, member.spec) for member in self.members):
             if maps := [
@@ -80,9 +81,10 @@ class TextureClassifier(Classifier):
             name: {key: float(np.mean(sides)) for key, sides in by_voter.items()}
             for name, by_voter in cast.items()
         }
-        return self._finding(samples, votes)
+        marks = [self._marks(s.view, own) for s, own in zip(sightings, each, strict=True)]
+        return self._finding(marks, votes)
 
-    def _finding(self, samples: Samples, votes: Votes) -> Finding:
+    def _finding(self, marks: list[Marks], votes: Votes) -> Finding:
         spec, members = self.spec, dict[str, float]()
         voters = list(dict.fromkeys(map(voter, spec.members)))
         for name, by_voter in votes.items():
@@ -93,7 +95,6 @@ class TextureClassifier(Classifier):
                 for rule in rule_names(len(voters))
             }
         probability = members[f"rule/{spec.rule}/{spec.classifier}"]
-        marks = {view: self._marks(view, of_view) for view, of_view in samples.items()}
         return Finding(probability, marks, members)
 
     def _marks(self, view: View, samples: list[Sample]) -> Marks:

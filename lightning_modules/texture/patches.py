@@ -5,10 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from datamodules.geometry import pose
-from datamodules.geometry.boxes import similarity, transform_points, upright_box
+from datamodules.geometry.boxes import upright_box
 from datamodules.geometry.crops import BoneRegion
-from lightning_modules.stage1.familiarity import lack_of_structure
+from datamodules.geometry.mapping import Affine
 from lightning_modules.texture.contour import Snake
 from lightning_modules.texture.sampling import Grid
 
@@ -16,22 +15,22 @@ from lightning_modules.texture.sampling import Grid
 @dataclass(frozen=True)
 class Patch:
     pixels: np.ndarray  # float32
-    to_picture: np.ndarray  # 3×3
-    contour: np.ndarray  # (K, 2), in the picture
+    to_excerpt: Affine
+    contour: np.ndarray  # (K, 2), in the excerpt
     turns: int = 0  # quarter turns, counter-clockwise
     mirrored: bool = False  # after those
 
     def turned(self) -> "Patch":
-        back = np.array([[0, -1, self.pixels.shape[1]], [1, 0, 0], [0, 0, 1]])
+        back = Affine.similarity((self.pixels.shape[1], 0), degrees=-90)
         pixels = np.ascontiguousarray(np.rot90(self.pixels))
-        return Patch(pixels, self.to_picture @ back, self.contour, self.turns + 1)
+        return Patch(pixels, self.to_excerpt @ back, self.contour, self.turns + 1)
 
     def mirror(self) -> "Patch":
-        back = np.array([[-1, 0, self.pixels.shape[1]], [0, 1, 0], [0, 0, 1]])
+        back = Affine.mirror(self.pixels.shape[1])
         pixels = np.ascontiguousarray(self.pixels[:, ::-1])
-        return Patch(pixels, self.to_picture @ back, self.contour, self.turns, True)
+        return Patch(pixels, self.to_excerpt @ back, self.contour, self.turns, True)
 
-    def as_in_picture(self, values: np.ndarray) -> np.ndarray:
+    def as_in_excerpt(self, values: np.ndarray) -> np.ndarray:
         """A value per window, turned back."""
         return np.rot90(values[:, ::-1] if self.mirrored else values, -self.turns)
 
@@ -41,7 +40,7 @@ class Preset:
     """How one kind of bone is outlined and sampled."""
 
     snake: Snake
-    margin: float  # round the contour's bounds, as a share of the box, and within it
+    margin: float  # around the contour's bounds, as a share of the box, and within it
     upright: bool  # turn by quarters until the limb points up
     sides: Literal["mirror", "separate"]
     grid: Grid
@@ -49,8 +48,8 @@ class Preset:
     def objection(self, region: BoneRegion) -> str:
         shape = region.box()[0].shape
         if not (self.grid.fits(shape) and self.grid.fits(shape[::-1] if self.upright else shape)):
-            return f"a region of {shape[1]}×{shape[0]} px, too small for its grid,"
-        return lack_of_structure(region.box()[0])
+            return f"a region of {shape[1]}×{shape[0]} px, too small for its grid"
+        return ""
 
     def patches(self, region: BoneRegion, side: str) -> list[tuple[str, Patch]]:
         """Each with the side that judges it. An unknown side gives both mirror images."""
@@ -64,7 +63,7 @@ class Preset:
         return [("L", patch.mirror() if side == "R" else patch)]
 
     def _cut(self, region: BoneRegion) -> Patch:
-        pixels, to_picture = region.box()
+        pixels, to_excerpt = region.box()
         contour, size = self.snake.outline(pixels), np.array(pixels.shape[::-1])
         bounds = upright_box(contour) + np.concatenate([-size, size]) * self.margin
         x1, y1, x2, y2 = bounds.clip(0, np.tile(size, 2)).round().astype(int)
@@ -73,10 +72,10 @@ class Preset:
             x1, y1, part = 0, 0, pixels
         patch = Patch(
             part.astype(np.float32),
-            to_picture @ similarity((x1, y1)),
-            transform_points(contour, to_picture),
+            to_excerpt @ Affine.similarity((x1, y1)),
+            to_excerpt.points(contour),
         )
         if self.upright:
-            for _ in range(round(1 - pose.limb_direction(region.surroundings(pose.SIZE)) / 90) % 4):
+            for _ in range(round(region.degrees / 90) % 4):
                 patch = patch.turned()
         return patch

@@ -17,9 +17,10 @@ from lightning_modules.evaluation.calibration import fit_platt
 from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.rules import combine, rule_names
 from lightning_modules.evaluation.statistics import delong_test
-from lightning_modules.texture.members import ESTIMATORS, MemberSpec, Norm, Tuning, stored_arrays
-from lightning_modules.texture.method import Samples, TextureClassifier, TextureSpec, voter
+from lightning_modules.texture.members import ESTIMATORS, Norm, stored_arrays
+from lightning_modules.texture.method import Samples, TextureMethod, voter
 from lightning_modules.texture.patches import Preset
+from lightning_modules.texture.spec import MemberSpec, TextureSpec, Tuning
 
 Choice = TypeVar("Choice")
 _CLEARLY = 0.01  # DeLong's p; this low, because the best of many is tested
@@ -56,19 +57,21 @@ class Cases(NamedTuple):
     fractured: np.ndarray
     inner_fold: np.ndarray
 
+    def without(self, inner_fold: int) -> "Cases":
+        kept = np.flatnonzero(self.inner_fold != inner_fold)
+        return Cases([self.samples[at] for at in kept], self.fractured[kept], self.inner_fold[kept])
 
-def train_texture(
+
+def search_texture(
     cases: Cases, preset: Preset, kinds: Iterable[str], signed: bool, search: Search
-) -> tuple[TextureClassifier, np.ndarray]:
-    """Also gives each study's out-of-fold probability, or NaN where it has no view that trained."""
-    specs, arrays = [], dict[str, np.ndarray]()
+) -> TextureSpec:
+    specs = []
     cast: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     sides = ["L", "R"] if preset.sides == "separate" else ["L"]
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for view, side, kind in product(_trainable_views(cases, sides, search.folds), sides, kinds):
-            spec, learnt, held_out = _train_member(cases, view, side, kind, signed, search)
+            spec, held_out = _tune_member(cases, view, side, kind, signed, search)
             specs.append(spec)
-            arrays |= learnt
             for name, probabilities in held_out.items():
                 cast[name][voter(spec)].append(probabilities)
     votes = {
@@ -80,12 +83,37 @@ def train_texture(
     prior, labels = float(cases.fractured[judged].mean()), cases.fractured[judged]
     pairs = [_FIRST_CHOICE, *product(rule_names(len(specs) // len(sides)), tables)]
     trials = [((rule, name), combine(rule, tables[name][judged], prior)) for rule, name in pairs]
-    (rule, name), scores = _choose(trials, labels)
-    classifier = TextureClassifier(TextureSpec(preset, signed, specs, prior, name, rule), arrays)
+    (rule, name), _ = _choose(trials, labels)
+    return TextureSpec(preset, signed, specs, prior, name, rule)
 
-    out_of_fold = np.full(len(judged), np.nan)
-    out_of_fold[judged] = scores
-    return classifier, out_of_fold
+
+def fit_texture(spec: TextureSpec, cases: Cases) -> TextureMethod:
+    """The healthy means and the classifiers, with settings that are chosen already."""
+    arrays: dict[str, np.ndarray] = {}
+    for member in spec.members:
+        study_of_row, maps = _rows(cases, member.view, member.side, member.kind)
+        labels = cases.fractured[study_of_row]
+        norm = Norm.fit(member.kind, spec.signed, maps, labels)
+        fitted = {
+            name: clone(ESTIMATORS[name])
+            .set_params(**tuning.settings)
+            .fit(norm.features(maps), labels)
+            for name, tuning in member.classifiers.items()
+        }
+        arrays |= stored_arrays(member, norm, fitted)
+    return TextureMethod(spec, arrays)
+
+
+def _rows(cases: Cases, view: View, side: str, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each map of that kind, after the number of its study."""
+    rows = [
+        (study, sample.maps[kind])
+        for study, samples in enumerate(cases.samples)
+        for sample in samples.get(view, [])
+        if sample.side == side
+    ]
+    studies, maps = zip(*rows, strict=True)
+    return np.array(studies), np.array(maps)
 
 
 def _choose(
@@ -97,14 +125,14 @@ def _choose(
 
 
 def _trainable_views(cases: Cases, sides: list[str], folds: int) -> list[View]:
-    """Every inner fold needs both classes. A lateral view that is too rare is left out."""
+    """Every inner fold needs both classes. A further view that is too rare is left out."""
 
     def shortfall(view: View) -> str:
         for side, (label, name) in product(sides, enumerate(["healthy", "fractured"])):
             has = [any(s.side == side for s in samples.get(view, [])) for samples in cases.samples]
             of_class = cases.inner_fold[np.array(has, bool) & (cases.fractured == label)]
             if len(of_class) < folds or len(of_class) - np.bincount(of_class).max() < 2:
-                where = f" of side {side}" * (len(sides) > 1)
+                where = f" of side {side}" if len(sides) > 1 else ""
                 return f"{len(of_class)} {name} studies{where} with a usable {view} view"
         return ""
 
@@ -117,17 +145,11 @@ def _trainable_views(cases: Cases, sides: list[str], folds: int) -> list[View]:
     return [view for view in present if not shortfall(view)]
 
 
-def _train_member(
+def _tune_member(
     cases: Cases, view: View, side: str, kind: str, signed: bool, search: Search
-) -> tuple[MemberSpec, dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """Its settings, its arrays, and by classifier each study's out-of-fold probability or NaN."""
-    rows = [
-        (study, sample.maps[kind])
-        for study, samples in enumerate(cases.samples)
-        for sample in samples.get(view, [])
-        if sample.side == side
-    ]
-    study_of_row, maps = (np.array(column) for column in zip(*rows, strict=True))
+) -> tuple[MemberSpec, dict[str, np.ndarray]]:
+    """Its settings, and by classifier each study's out-of-fold probability or NaN."""
+    study_of_row, maps = _rows(cases, view, side, kind)
     labels, folds = cases.fractured[study_of_row], cases.inner_fold[study_of_row]
     studies, place = np.unique(study_of_row, return_inverse=True)
     splits = [
@@ -136,20 +158,17 @@ def _train_member(
     ]
 
     def out_of_fold(estimator: Any) -> np.ndarray:
-        scores = np.zeros(len(rows))
+        scores = np.zeros(len(maps))
         for held, features in splits:
             estimator.fit(features[~held], labels[~held])
             scores[held] = estimator.decision_function(features[held])
         return np.bincount(place, scores) / np.bincount(place)
 
-    norm, truth = Norm.fit(kind, signed, maps, labels), cases.fractured[studies]
-    tunings, fitted, held_out = {}, {}, {}
+    truth, tunings, held_out = cases.fractured[studies], {}, {}
     for name, template in ESTIMATORS.items():
         tried = [(s, out_of_fold(clone(template).set_params(**s))) for s in search.candidates(name)]
         settings, scores = _choose(tried, truth)
         tunings[name] = Tuning(settings, fit_platt(scores, truth))
-        fitted[name] = clone(template).set_params(**settings).fit(norm.features(maps), labels)
         held_out[name] = np.full(len(cases.samples), np.nan)
         held_out[name][studies] = tunings[name].calibration.of_score(scores)
-    spec = MemberSpec(view, side, kind, tunings)
-    return spec, stored_arrays(spec, norm, fitted), held_out
+    return MemberSpec(view, side, kind, tunings), held_out

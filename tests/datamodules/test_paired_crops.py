@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-
 from datamodules.cohort.bones import labelled_bones
+
 from datamodules.cohort.cohort import load_cohort
 from datamodules.cohort.studies import locate_studies
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from datamodules.geometry.pose import degrees_to_upright, fit_pose_window
+from lightning_modules.networks.two_view import Outputs
 
 from datamodules.cohort.cohort import load_cohort
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import transform_boxes
 from datamodules.geometry.crops import BoneRegion, CropFormat
-from datamodules.geometry.pose import degrees_to_upright, fit_pose_window
 from datamodules.images.image import View
 from datamodules.loaders.batches import stack_crops
 from datamodules.phantom import write_phantom_cohort
@@ -15,7 +16,6 @@ from datamodules.phantom.drawing import draw_wrist
 from experiments.training import stage2 as train_stage2
 from lightning_modules.bundle import load_bundle
 from lightning_modules.inference.answers import tabulate
-from lightning_modules.networks.two_view import Outputs
 from lightning_modules.stage2.method import NetworkClassifier
 from tests.helpers import edit_table, quick_run
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 import torch
+from datamodules.cohort.bones import labelled_bones
 
 from callbacks.tracking import Tracker
-from datamodules.cohort.bones import labelled_bones
 from datamodules.cohort.cohort import load_cohort
 from datamodules.geometry.crops import CropFormat
 from datamodules.loaders.augmentation import CropAugmentation

@@ -1,11 +1,11 @@
 import cv2
 import numpy as np
 import pytest
+from datamodules.geometry.pose import SIZE, limb_direction
 from scipy import fft
 
 from datamodules.geometry.boxes import transform_points
 from datamodules.geometry.crops import BoneRegion
-from datamodules.geometry.pose import SIZE, limb_direction
 from datamodules.images.image import View
 from datamodules.images.radiograph import decode_radiograph
 from datamodules.phantom.drawing import draw_wrist

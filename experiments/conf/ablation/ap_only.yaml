@@ -1,7 +1,11 @@
 # @package _global_
-# The ladder's first rung: the frontal view alone.
+# The frontal view alone.
+defaults:
+  - override /recipe: fast # unless recipe= names another
+
 ablation: ap_only
 stage2:
   views: [AP]
-  architecture: {fusion: false, context: false}
+  architecture: {head: paper, fusion: false, context: false}
   rescoring: false
+  builtin: false

@@ -1,6 +1,11 @@
 # @package _global_
-# Both views, with neither context nor rescoring.
+# The paper's fusion, with neither context nor rescoring.
+defaults:
+  - override /recipe: fast # unless recipe= names another
+
 ablation: fusion
 stage2:
-  architecture: {fusion: true, context: false}
+  views: [AP, LA]
+  architecture: {head: paper, fusion: true, context: false}
   rescoring: false
+  builtin: false

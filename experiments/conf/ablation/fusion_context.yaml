@@ -1,6 +1,11 @@
 # @package _global_
-# Both views and the context extractor, without rescoring.
+# Fusion and the context extractor, without rescoring.
+defaults:
+  - override /recipe: fast # unless recipe= names another
+
 ablation: fusion_context
 stage2:
-  architecture: {fusion: true, context: true}
+  views: [AP, LA]
+  architecture: {head: paper, fusion: true, context: true}
   rescoring: false
+  builtin: false

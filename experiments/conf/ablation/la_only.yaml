@@ -1,7 +1,11 @@
 # @package _global_
-# The ladder's first rung: the lateral view alone.
+# The lateral view alone.
+defaults:
+  - override /recipe: fast # unless recipe= names another
+
 ablation: la_only
 stage2:
   views: [LA]
-  architecture: {fusion: false, context: false}
+  architecture: {head: paper, fusion: false, context: false}
   rescoring: false
+  builtin: false

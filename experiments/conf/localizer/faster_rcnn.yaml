@@ -1,5 +1,5 @@
 # @package _global_
 localizer: faster_rcnn
 stage1:
-  min_score: 0.3 # below it, no bone is found
-  confident_score: 0.99 # a second bone from this score on means both wrists
+  min_score: ${if_finder:0.1,0.3} # below it, no bone is found
+  confident_score: 0.99 # with finder=none, a second bone counts from this score on

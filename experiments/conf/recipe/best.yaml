@@ -1,5 +1,5 @@
 # @package _global_
-# Our own stage 2, for a few hundred studies. docs/figures-best.md says what each choice is worth.
+# The default: a small network trained on the cohort, in a committee with the built-in model.
 defaults:
   - fast
   - _self_
@@ -7,12 +7,16 @@ defaults:
 recipe: best
 
 stage2:
-  crop:
-    upright: true
   architecture:
     levels: 2
     context: false
+    head: any_view
   rescoring: false
-  networks: 5
+  inner_folds: ${if_phantom:0,4}
+  mirror: true
+  builtin: true
   schedule:
-    steps: ${if_phantom:100,250}
+    epochs: ${if_phantom:16,13}
+    min_steps: 150
+  augmentation:
+    degradation: {gamma: 0.4, blur: 0.8, sharpen: 1.5, noise: 0.015, resolution: 0.3}

@@ -7,9 +7,12 @@ defaults:
   - _self_
 
 recipe: fast
+finder: builtin
 
 stage2:
+  views: [AP, LA, OBL, SCAPHOID] # those that the cohort has
   crop:
+    upright: true
     follow_bones: true
   architecture:
     backbone: resnet18.tv_in1k
@@ -28,7 +31,9 @@ stage2:
     smooth_l1_beta: 0.11
   balanced: true
   schedule:
-    steps: ${if_phantom:300,500}
+    steps: null
+    epochs: ${if_phantom:18,32}
+    min_steps: 200
     batch_size: 8
     optimizer: adamw
     learning_rate: 2.0e-3

@@ -1,20 +1,24 @@
 # @package _global_
 # The published system. docs/method.md lists what we chose where the paper is silent.
 recipe: paper
+finder: none # builtin finds each wrist first, and both stages work in its frame
 
 stage1:
   d2_config: paper # d2_configs/paper.yaml, or a file of your own
   backbone: resnet50.tv_in1k # a timm name
   weights: pretrained # or a file, or random
   one_stage_channels: 256
+  wrist_pixels: 128 # the side of what it sees of a wrist. The next four are for finder=none
   long_side: 1400
   short_side: 1200
-  bone_pixels: null # if set, pictures shrink until the median bone has this size
-  window: null # if set, training takes squares of this size from the scaled pictures
+  bone_pixels: null # if set, images shrink until the median bone has this size
+  window: null # if set, training takes squares of this size from the scaled images
   clahe_clip: 2.0 # null switches CLAHE off
   seed: 0
   schedule:
-    steps: 5000
+    steps: 5000 # null takes `epochs` over the labelled images, and at least `min_steps`
+    epochs: 0
+    min_steps: 1
     batch_size: 1
     optimizer: sgd
     learning_rate: 1.0e-3
@@ -31,6 +35,7 @@ stage1:
     brightness: 0
     zoom: 0
     rotation: 0
+    degradation: {gamma: 0, blur: 0, sharpen: 0, noise: 0, resolution: 0}
 
 stage2:
   views: [AP, LA]
@@ -38,7 +43,7 @@ stage2:
   crop:
     size: 256
     follow_bones: false # if true, size is the limit, and the training bones decide
-    upright: false # if true, each crop is turned until its limb points up
+    upright: false # if true, each crop is turned until the fingers point up; it needs the finder
     margin: 0.1
     clahe_clip: 2.0
   architecture:
@@ -48,7 +53,8 @@ stage2:
     context: true
     pyramid: true
     shared_heads: false
-    fusion: true
+    head: paper # any_view, or a class of your own
+    fusion: true # false replaces the head: each crop is classified alone
     peak_cells: 0
   boxes: true
   rescoring: true
@@ -63,6 +69,7 @@ stage2:
     negative_iou: 0.4
     max_angle_gap: 45
   loss:
+    name: standard # or a class of your own
     focal_gamma: 0
     smooth_l1_beta: 1.0
   selector:
@@ -70,9 +77,14 @@ stage2:
     nms_iou: 0.1 # null switches suppression off
     max_boxes: 5
   balanced: false # repeat the rarer class in training
-  networks: 1 # above 1, a committee: each network validates on its own share of the patients
+  networks: 1 # above 1, a committee of networks with different seeds
+  inner_folds: 0 # from 2 on, cross-validation sets the thresholds, and the model learns from all
+  mirror: false # average each answer with that on the mirror images
+  builtin: false # the built-in wrist model joins the committee, if validation favours it
   schedule:
-    steps: 1500
+    steps: 1500 # null takes `epochs` over the training studies, and at least `min_steps`
+    epochs: 0
+    min_steps: 1
     batch_size: 12
     optimizer: adam
     learning_rate: 1.0e-4
@@ -89,5 +101,6 @@ stage2:
     brightness: 0
     zoom: 0
     rotation: 0
+    degradation: {gamma: 0, blur: 0, sharpen: 0, noise: 0, resolution: 0}
     min_jitter: 0
     view_dropout: 0

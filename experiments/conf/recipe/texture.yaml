@@ -7,7 +7,7 @@ defaults:
 recipe: texture
 
 texture:
-  views: ${stage2.views} # laterals join where there are enough. The rest of stage2 is unused
+  views: ${stage2.views} # further views join where there are enough. The rest of stage2 is unused
   maps: [gabor, gradient, mrf, histogram] # the source has the first three
   signed: true # false gives the classifiers the source's unsigned difference maps
   search: # the first of each list stands, unless another is clearly better
@@ -20,6 +20,6 @@ texture:
   preset:
     snake: {size: 40, start: 0.7, steps: 20, smoothing: 1, level: false}
     margin: 0.35
-    upright: false # true turns each wrist by quarters, until its hand points up
+    upright: true # turn each wrist by quarters, until the fingers point upwards
     sides: mirror # or separate
     grid: {columns: 7, rows: 7}

@@ -1,30 +1,18 @@
-"""The direction of the limb that a bone lies in."""
+"""The direction of a limb from its edges, as models from before the finder were trained with."""
 
 import math
-from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
 SIZE = 96  # of the square that `limb_direction` takes
-_WINDOWS = (1.5, 2.2, 3.3, 5, 7.5, 11)  # bone sides
 _OFFSETS = np.indices((SIZE, SIZE)) - (SIZE - 1) / 2
 _RADIUS = np.hypot(*_OFFSETS) / SIZE
 _NEARNESS = np.exp(-((_RADIUS / 0.3) ** 2) / 2) * (_RADIUS < 0.49)
 
 
-def fit_pose_window(bones: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
-    """The window in which the limbs of these pictures and bones agree best on a direction.
-
-    It must hold the long bones and little else: two sides of a wrist's box, many of a scaphoid's.
-    Most radiographs have a usual pose, which a window that misleads would scatter.
-    """
-    degrees = [[degrees_to_upright(*bone, window) for window in _WINDOWS] for bone in bones]
-    return _WINDOWS[np.abs(np.exp(1j * np.radians(degrees)).sum(axis=0)).argmax()]
-
-
 def degrees_to_upright(pixels: np.ndarray, bone: np.ndarray, window: float) -> float:
-    """The turn that makes the limb point up, judged from `window` sides round the upright bone."""
+    """The turn that makes the limb point up, judged from `window` sides around the upright bone."""
     reach = math.ceil(window * (bone[2:] - bone[:2]).max() / 2)
     offsets = np.arange(-reach, reach, max(reach // (2 * SIZE), 1))
     x, y = ((bone[:2] + bone[2:]) / 2).round().astype(int)
