@@ -1,7 +1,9 @@
 # `make demo` and `make test` create .venv on first use: with conda if there is a client, else
-# with venv. Choose with CONDA=mamba or CONDA= (none), and PYTHON=python3.12.
+# with venv. Choose with CONDA=mamba or CONDA= (none),
+# PYTHON=python3.12, and TORCH='torch==2.10.0 torchvision'.
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 PYTHON ?= python3
+TORCH ?= torch torchvision
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -34,10 +36,14 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# numba-cuda must fit torch's CUDA. Beside a CPU build, it simulates and compiles the kernels.
+EXTRAS = import sys, torch; cuda = (torch.version.cuda or "13").split(".")[0]; \
+	print(f"dev,cu{cuda}" if sys.platform == "linux" and cuda in ("12", "13") else "dev")
+
 # torch goes first. Otherwise pip may take numba-cuda's newest CUDA libraries, and an old torch.
 $(INSTALLED): pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet torch torchvision
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet $(TORCH)
+	$(BIN)/python -m pip install --quiet --editable ".[$$($(BIN)/python -c '$(EXTRAS)')]"
 	@touch $@
 
 $(BIN)/python:

@@ -6,22 +6,23 @@ from typing import Any
 
 import pandas as pd
 import pytorch_lightning as pl
+import torch
 
 from datamodules.storage.atomic import replacing
+from lightning_modules.training.schedule import STEPS_PER_SYNC
 
 Row = dict[str, float]  # `step`, and losses
-STEPS_PER_ROW = 10
 
 
 class Curves(pl.Callback):
     """Writes `path` when training ends. `watcher` gets the rows so far after each new one."""
 
-    def __init__(self, path: Path, watcher: Callable[[list[Row]], None] | None) -> None:
+    def __init__(self, path: Path, watcher: Callable[[list[Row]], None]) -> None:
         self.path, self.watcher = path, watcher
         self.rows: list[Row] = []
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
-        if trainer.global_step % STEPS_PER_ROW == 0 or trainer.global_step == trainer.max_steps:
+        if trainer.global_step % STEPS_PER_SYNC == 0 or trainer.global_step == trainer.max_steps:
             self._record(trainer, "train/")
 
     def on_validation_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
@@ -40,10 +41,12 @@ class Curves(pl.Callback):
 
     def _record(self, trainer: pl.Trainer, prefix: str) -> None:
         logged = trainer.callback_metrics.items()
-        if losses := {name: float(value) for name, value in logged if name.startswith(prefix)}:
-            self.rows.append({"step": trainer.global_step, **losses})
-            if self.watcher is not None:
-                self.watcher(self.rows)
+        if losses := {name: value for name, value in logged if name.startswith(prefix)}:
+            values = torch.stack(list(losses.values())).cpu().tolist()
+            self.rows.append(
+                {"step": trainer.global_step, **dict(zip(losses, values, strict=True))}
+            )
+            self.watcher(self.rows)
 
 
 def read_curves(path: Path) -> list[Row]:

@@ -12,6 +12,7 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from datamodules.storage.atomic import replacing
+from lightning_modules.training.schedule import STEPS_PER_SYNC
 
 
 class SeedEachStep(pl.Callback):
@@ -40,6 +41,8 @@ class LatestCheckpoint(Checkpoint):
         self._saved_at = time.monotonic()
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
+        if trainer.world_size > 1 and trainer.global_step % STEPS_PER_SYNC != 1:
+            return  # for the processes to agree, each must wait for its GPU
         due = trainer.strategy.broadcast(time.monotonic() - self._saved_at >= self.seconds)
         # A validation round that follows this step would be skipped on resuming.
         interval = trainer.val_check_batch or 1

@@ -1,11 +1,13 @@
 """The ablation dashboard: `python -m experiments.dashboard wandb.mode=online wandb.entity=NAME`."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from omegaconf import DictConfig
 
 from datamodules.errors import InputError
+from datamodules.images.image import View
 from experiments.cli import run_command
 
 # By section: a panel's title, and its metric. Bars compare the groups; a pair is a line's x and y.
@@ -18,16 +20,26 @@ PANELS: dict[str, dict[str, str | tuple[str, str]]] = {
         "ROC": ("roc/false_positive_rate", "roc/sensitivity"),
         "Precision and recall": ("pr/recall", "pr/precision"),
     },
+    "Validation": {
+        "Validation AUC": "validation/study/auc",
+        "Validation accuracy": "validation/study/accuracy",
+    },
     "Boxes": {
         "Bones found": "test/stage1/both/recall",
-        "Fracture recall, AP": "test/boxes/AP/recall",
-        "Fracture recall, LA": "test/boxes/LA/recall",
+        **{f"Fracture recall, {view}": f"test/boxes/{view}/recall" for view in View},
     },
     "Training": {
         "Stage 1 loss": ("stage1/step", "stage1/train/loss"),
         "Stage 2 loss": ("stage2/step", "stage2/train/loss"),
         "Stage 2 validation loss": ("stage2/step", "stage2/validation/loss"),
     },
+}
+_VIEW = "nw-ablations-v"  # W&B's own name of the view. It is fixed, so that a later call finds it
+_MAX_GROUPS = 100  # W&B shows ten by default
+_MEAN_AND_SPREAD: dict[str, Any] = {
+    "groupby_aggfunc": "mean",
+    "groupby_rangefunc": "stddev",
+    "max_runs_to_show": _MAX_GROUPS,
 }
 
 
@@ -38,8 +50,10 @@ def build_dashboard(entity: str, project: str) -> Any:
 
     def panel(title: str, metric: str | tuple[str, str]) -> Any:
         if isinstance(metric, str):
-            return reports.BarPlot(title=title, metrics=[metric], groupby_rangefunc="stddev")
-        return reports.LinePlot(title=title, x=metric[0], y=[metric[1]])
+            return reports.BarPlot(
+                title=title, metrics=[metric], max_bars_to_show=_MAX_GROUPS, **_MEAN_AND_SPREAD
+            )
+        return reports.LinePlot(title=title, x=metric[0], y=[metric[1]], **_MEAN_AND_SPREAD)
 
     sections = [
         workspaces.Section(
@@ -55,8 +69,17 @@ def build_dashboard(entity: str, project: str) -> Any:
         entity=entity,
         project=project,
         sections=sections,
+        settings=workspaces.WorkspaceSettings(max_runs=_MAX_GROUPS),
         runset_settings=folds_by_ablation,
     )
+
+
+def save_dashboard(workspace: Any) -> str:
+    """Replace the view of an earlier call, if there is one, and return its address."""
+    workspace._internal_name = _VIEW
+    with suppress(ValueError):  # there is none yet
+        workspace._internal_id = workspace.from_url(workspace.url)._internal_id
+    return workspace.save().url
 
 
 def dashboard(config: DictConfig) -> None:
@@ -70,7 +93,7 @@ def dashboard(config: DictConfig) -> None:
     if not wandb.entity:
         raise InputError("Give wandb.entity=, your W&B user or team.")
     try:
-        print(f"Dashboard: {workspace.save().url}")
+        print(f"Dashboard: {save_dashboard(workspace)}")
     except Exception as error:  # the client's errors share no base class
         raise InputError(f"W&B did not save it ({error}). Check `wandb login`.") from None
 

@@ -2,12 +2,12 @@
 
 import sys
 
-from experiments.cli import late_imports, plain_logging, quote_paths, short_errors
+from experiments.cli import late_imports, plain_logging, short_errors
 from experiments.sweeps.plan import plan_jobs
 
 
 def main(arguments: list[str]) -> None:
-    plan = plan_jobs(quote_paths(arguments))
+    plan = plan_jobs(arguments)
     if plan.is_sweep:
         with late_imports():
             from experiments.sweeps.launch import run_sweep

@@ -33,7 +33,7 @@ def on_gpu(op, *arguments):
     two_block_tiles = partial(gpu.batched_nms, tile_blocks=2)
     backend = SimpleNamespace(box_iou=gpu.box_iou, batched_nms=two_block_tiles)
     stand_ins = {
-        "lightning_modules.rotated.ops._backend": lambda _: backend,
+        "lightning_modules.rotated.ops.backend_for": lambda _: backend,
         "torch.cuda.device": nullcontext,
         "torch.cuda.current_stream": lambda _: SimpleNamespace(cuda_stream=0),
         "numba.cuda.gpus": {None: nullcontext()},

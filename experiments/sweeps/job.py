@@ -20,7 +20,8 @@ def run_job(config: Config) -> None:
     print(f"Report: {settings.fold_folder / REPORT}", flush=True)
 
 
-def attempt_job(config: Config) -> None:
+@plain_logging()
+def attempt_job(config: Config) -> bool:
     """As `run_job`, but a failure goes into the job's note, so that the sweep can go on."""
     note = failure_note(parse_settings(config).fold_folder)
     try:
@@ -34,7 +35,9 @@ def attempt_job(config: Config) -> None:
         note.write_text(f"{type(error).__name__}: {error}", encoding="utf-8")
     else:
         note.unlink(missing_ok=True)
+        return True
+    return False
 
 
 if __name__ == "__main__":
-    attempt_job(json.load(sys.stdin))
+    sys.exit(0 if attempt_job(json.load(sys.stdin)) else 1)

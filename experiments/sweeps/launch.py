@@ -1,9 +1,8 @@
-"""Many jobs through one of Hydra's launchers: checked first, and accounted for at the end."""
+"""A sweep's jobs: checked first, and accounted for at the end."""
 
+import logging
 import os
 import shlex
-import shutil
-import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -14,44 +13,45 @@ from omegaconf import DictConfig
 
 from datamodules.cohort.cohort import load_cohort
 from datamodules.errors import InputError
+from datamodules.storage.atomic import claim
 from experiments.results.folder import failure_note
+from experiments.results.identity import essential
+from experiments.sweeps import slurm
 from experiments.sweeps.gpu_slots import find_slots, run_in_slot
 from experiments.sweeps.job import attempt_job
-from experiments.sweeps.plan import Config, Plan, call_hydra
+from experiments.sweeps.plan import Config, Plan, call_hydra, slurm_options
 from experiments.training.fold_state import cohort_folder, finished_result
 from experiments.training.initial import initial_pipeline
 from experiments.training.settings import RunSettings, parse_settings
 from lightning_modules.stage1.detector import LocalizerKind, require_detectron2
 from lightning_modules.training.pretrained import fetch_weights
 
+log = logging.getLogger(__name__)
+
 _SILENT_END = "it did not finish: it was killed, or never started. See its log."
 
 
 def run_sweep(plan: Plan) -> None:
     jobs = [parse_settings(config) for config in plan.jobs]
-    names = [job.fold_folder.relative_to(job.out).as_posix() for job in jobs]
     if len({job.fold_folder for job in jobs}) < len(jobs):
         raise InputError("Two jobs would write the same folder. Name each swept value once.")
     slots = find_slots(max(job.trainer.devices for job in jobs)) if plan.launcher == "gpus" else []
     pending, failures = _check(jobs, plan.jobs)
     if len(failures) == len(jobs):
         raise InputError("\n".join(dict.fromkeys(failures.values())))
-    if plan.launcher == "slurm" and not shutil.which("sbatch"):
-        raise InputError("launcher=slurm finds no sbatch. Run it on the cluster's login node.")
     finished = len(jobs) - len(pending) - len(failures)
-    print(f"Jobs: {len(pending)} to run, {finished} finished already", flush=True)
+    log.info("Jobs: %d to run, %d finished already", len(pending), finished)
     for number, cause in failures.items():
-        print(f"{names[number]} cannot start: {cause}", file=sys.stderr)
+        log.warning("%s cannot start: %s", _name(jobs[number]), cause)
 
-    notes = {number: failure_note(jobs[number].fold_folder) for number in pending}
-    for note in notes.values():
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(_SILENT_END)
     if pending:
-        _launch(plan, {number: names[number] for number in pending}, slots, jobs[0].out)
-    failures |= {n: note.read_text(encoding="utf-8") for n, note in notes.items() if note.exists()}
+        to_run = {number: jobs[number] for number in pending}
+        if plan.launcher == "slurm":
+            failures |= _run_on_slurm(plan, to_run)
+        else:
+            failures |= _run_here(plan, to_run, slots)
     if failures:
-        listed = [f"{names[number]}: {failures[number]}" for number in sorted(failures)]
+        listed = [f"{_name(jobs[number])}: {failures[number]}" for number in sorted(failures)]
         heading = f"{len(failures)} of {len(jobs)} jobs failed. The same command tries them again."
         raise InputError("\n  ".join([heading, *listed]))
     print(f"Compare with: python -m experiments.report {shlex.quote(f'runs={jobs[0].out}')}")
@@ -80,16 +80,19 @@ def _check(jobs: list[RunSettings], configs: list[Config]) -> tuple[list[int], d
     return pending, failures
 
 
-def _launch(plan: Plan, pending: dict[int, str], slots: list[str], out: Path) -> None:
-    more = [] if plan.launcher == "local" else [f"hydra/launcher={plan.launcher}"]
-    if plan.launcher != "local":
+def _run_here(plan: Plan, jobs: dict[int, RunSettings], slots: list[str]) -> dict[int, str]:
+    """Run the jobs through Hydra's launcher, and return why those that failed did."""
+    more = []
+    if slots:
+        more = ["hydra/launcher=gpus", f"hydra.launcher.n_jobs={len(slots)}"]
         os.environ["HF_HUB_OFFLINE"] = "1"  # the jobs inherit it, and take the fetched weights
     with TemporaryDirectory() as locks:
-        runners: dict[int, Callable[[], None]] = {}
-        for number, name in pending.items():
-            config, log = plan.jobs[number], out / "logs" / f"{name}.log"
+        runners: dict[int, Callable[[], object]] = {}
+        for number, job in jobs.items():
+            _mark_unfinished(job)
+            config, log_file = plan.jobs[number], job.out / "logs" / f"{_name(job)}.log"
             runners[number] = (
-                partial(run_in_slot, config, name, slots, Path(locks), log)
+                partial(run_in_slot, config, _name(job), slots, Path(locks), log_file)
                 if slots
                 else partial(attempt_job, config)
             )
@@ -97,9 +100,58 @@ def _launch(plan: Plan, pending: dict[int, str], slots: list[str], out: Path) ->
         def task(_: DictConfig) -> None:
             runners.get(HydraConfig.get().job.num, lambda: None)()
 
-        more += [f"hydra.launcher.n_jobs={len(slots)}"] if slots else []
         try:
             call_hydra(task, plan.arguments, more)
         except SystemExit as end:  # Hydra has printed why; the notes tell which jobs it cost
             if end.code != 1:
                 raise
+    return {number: cause for number, job in jobs.items() if (cause := _failure(job))}
+
+
+def _run_on_slurm(plan: Plan, jobs: dict[int, RunSettings]) -> dict[int, str]:
+    """Wait for all the jobs, submitting those that are not queued. Return why some failed."""
+    slurm.require_slurm()
+    out = next(iter(jobs.values())).out
+    options = slurm_options(plan, max(job.trainer.devices for job in jobs.values()), out)
+    os.environ["HF_HUB_OFFLINE"] = "1"  # the jobs inherit it, and take the fetched weights
+    job_ids, failures = {}, {}
+    with claim(out / "logs"):  # else two commands could both find a job missing
+        queued = slurm.queued_jobs({number: job.fold_folder for number, job in jobs.items()})
+        for number, record in queued.items():
+            if record["settings"] == essential(plan.jobs[number]):
+                job_ids[number] = record["id"]
+            else:
+                failures[number] = (
+                    f"Slurm job {record['id']} is writing this fold with other settings. "
+                    "Cancel it, or choose another out=."
+                )
+        missing = [number for number in jobs if number not in queued]
+        log.info("Slurm: %d to submit, %d queued already", len(missing), len(queued))
+        if missing:
+            for number in missing:
+                _mark_unfinished(jobs[number])
+            configs, folds = [plan.jobs[n] for n in missing], [jobs[n].fold_folder for n in missing]
+            job_ids |= zip(missing, slurm.submit(configs, folds, options), strict=True)
+    for number, state in slurm.follow(job_ids):
+        end = f"Slurm job {job_ids[number]}: {state}"
+        log.info("%s: %s", _name(jobs[number]), end)
+        # A shared file system can show the note for a while after the job has removed it.
+        if state != "COMPLETED" and (cause := _failure(jobs[number])):
+            failures[number] = f"{cause} ({end})"
+    return failures
+
+
+def _name(job: RunSettings) -> str:
+    return job.fold_folder.relative_to(job.out).as_posix()
+
+
+def _mark_unfinished(job: RunSettings) -> None:
+    """Only the job's success removes the note, since a killed job cannot write one."""
+    note = failure_note(job.fold_folder)
+    note.parent.mkdir(parents=True, exist_ok=True)
+    note.write_text(_SILENT_END)
+
+
+def _failure(job: RunSettings) -> str | None:
+    note = failure_note(job.fold_folder)
+    return note.read_text(encoding="utf-8") if note.exists() else None

@@ -1,5 +1,6 @@
 """What goes to W&B: settings and figures, and never a name, a path or a subgroup's value."""
 
+import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -12,29 +13,30 @@ from datamodules.cohort.cohort import Cohort
 from datamodules.images.store import PictureStore
 from experiments.reporting.overlay import draw_overlay
 from experiments.reporting.tables import Table
-from experiments.results.folder import FoldResult, system_name
+from experiments.results.folder import FoldResult
 from experiments.results.identity import essential
+from experiments.sweeps.plan import FILE_SETTINGS, NO_FILES
 from experiments.training.settings import RunSettings
 from lightning_modules.evaluation.curves import Roc, precision_at, ranks
 from lightning_modules.inference.answers import NamedAnswer
 
 _FIGURES = ("stage1", "study", "study_assessed_only", "boxes", "true_crops")
-_FILES = ("init", "stage1.weights", "stage2.weights", "stage1.d2_config")
-_NO_FILES = (None, "pretrained", "random", "fast", "paper")
 _GRID = np.linspace(0, 1, 51)  # the same for all runs, so that W&B can average a group's curves
 _PICTURES = 12
 
 
 def group_name(config: dict[str, Any]) -> str:
-    """From the settings, since a folder's name may be the cohort's."""
-    return system_name(config["sweep_folder"].split("/"), config)
+    """One name for all folds and seeds. From the settings: a folder's name may be the cohort's."""
+    levels = [config.get("ablation"), *config["sweep_folder"].split("/")]
+    named = [level for level in levels if level and not re.fullmatch(r"(.+\.)?seed_\d+", level)]
+    return "/".join(dict.fromkeys(named)) or config["recipe"]
 
 
 def fold_run(
     settings: RunSettings, config: dict[str, Any], cohort: Cohort, run_id: str
 ) -> AbstractContextManager[Tracker]:
     public = {
-        key: "a file" if key in _FILES and value not in _NO_FILES else value
+        key: "a file" if key in FILE_SETTINGS and value not in NO_FILES else value
         for key, value in essential(config).items()
     }
     group = group_name(config)

@@ -21,6 +21,8 @@ from callbacks.progress import StepProgress
 from callbacks.resuming import LatestCheckpoint, SeedEachStep, WholeCheckpoints
 from callbacks.tracking import Tracker
 from datamodules.errors import InputError
+from experiments.training.ranks import run_ranks
+from lightning_modules.rotated import check_cuda_op
 from lightning_modules.training.schedule import ScheduledModule
 from lightning_modules.training.weights import load_weights, save_weights
 
@@ -83,12 +85,19 @@ def fit(
     """
     weights = folder / f"{stage}.safetensors"
     if not weights.is_file():
+        processes = hardware.processes(module.schedule.batch_size)
+        if hardware.device == "cuda":
+            if processes > (gpus := torch.cuda.device_count()):
+                raise InputError(f"trainer.devices={hardware.devices}, but torch sees {gpus} GPUs.")
+            check_cuda_op()
         (folder / CURVES).parent.mkdir(parents=True, exist_ok=True)
-        alone = hardware.processes(module.schedule.batch_size) == 1
-        curves = Curves(folder / CURVES, partial(tracker.log_curve, stage) if alone else None)
+        curves = Curves(folder / CURVES, partial(tracker.log_curve, stage))
         callbacks = [SeedEachStep(seed), StepProgress(stage), curves]
-        _train(module, data, hardware, callbacks, folder / CHECKPOINT)
-        save_weights(module, weights)
+        train = partial(_train, module.cpu(), data, hardware, callbacks, weights)
+        if processes == 1:
+            train()
+        else:
+            run_ranks(train, processes)
     (folder / CHECKPOINT).unlink(missing_ok=True)
     load_weights(module, weights)
     tracker.log_curve(stage, read_curves(folder / CURVES))
@@ -100,24 +109,19 @@ def _train(
     data: pl.LightningDataModule,
     hardware: Hardware,
     callbacks: list[pl.Callback],
-    checkpoint: Path,
+    weights: Path,
 ) -> None:
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     steps, processes = module.schedule.steps, hardware.processes(module.schedule.batch_size)
-    if hardware.device == "cuda" and processes > (gpus := torch.cuda.device_count()):
-        raise InputError(f"trainer.devices={hardware.devices}, but torch sees {gpus} GPUs.")
-    latest = LatestCheckpoint(checkpoint, hardware.checkpoint_seconds)
+    latest = LatestCheckpoint(weights.with_name(CHECKPOINT), hardware.checkpoint_seconds)
     warnings.filterwarnings("ignore", "The `srun` command is available")
     trainer = pl.Trainer(
         accelerator=hardware.device,
         devices=processes,
-        # Spawned processes live for this call only, so they neither rerun a sweep nor test.
-        strategy=DDPStrategy(start_method="spawn", find_unused_parameters=True)
-        if processes > 1
-        else "auto",
+        strategy=DDPStrategy(find_unused_parameters=True) if processes > 1 else "auto",
         use_distributed_sampler=False,
-        # A fold starts its own processes, whatever a Slurm allocation round it says.
+        # A fold starts its own processes, whatever a Slurm allocation around it says.
         plugins=[LightningEnvironment(), WholeCheckpoints()],
         precision=hardware.training_precision,
         max_steps=steps,
@@ -137,3 +141,5 @@ def _train(
             trainer.fit(module, datamodule=data, ckpt_path=latest.path if latest.usable else None)
         except SIGTERMException:  # as it is, it would exit with 0
             raise SystemExit(128 + signal.SIGTERM) from None
+    if trainer.is_global_zero:
+        save_weights(module, weights)

@@ -19,7 +19,7 @@ def batched_nms(boxes: Tensor, scores: Tensor, threshold: float, kept: Tensor) -
 
 
 def nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
-    """One picture, in NumPy: for a few boxes, torch's reshaping would take most of the time."""
+    """One image, in NumPy: for a few boxes, torch's reshaping would take most of the time."""
     kept = np.full((1, boxes.shape[0]), -1, np.int64)
     _suppress(boxes.numpy()[None], scores.numpy()[None], threshold, kept)
     return torch.from_numpy(kept[kept >= 0])

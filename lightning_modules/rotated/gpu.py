@@ -12,7 +12,7 @@ from torch import Tensor
 from lightning_modules.rotated import kernels
 from lightning_modules.rotated.kernels import BLOCK, MAX_TILE_BLOCKS
 
-# A block for each picture is a small grid by design.
+# A block for each image is a small grid by design.
 warnings.filterwarnings("ignore", ".*Grid size .* will likely result in GPU under-utilization")
 
 
@@ -32,22 +32,22 @@ def batched_nms(
     kept: Tensor,
     tile_blocks: int = MAX_TILE_BLOCKS,
 ) -> None:
-    pictures, size = scores.shape
+    images, size = scores.shape
     tile_blocks = min(tile_blocks, _blocks(size))
     with _current_stream(boxes.device) as stream:
         orders = _view((-scores).argsort(dim=1, stable=True))
-        counts = _view(kept.new_zeros(pictures))
+        counts = _view(kept.new_zeros(images))
         marks = _view(
-            kept.new_zeros(pictures, tile_blocks + 1, tile_blocks * BLOCK).view(torch.uint64)
+            kept.new_zeros(images, tile_blocks + 1, tile_blocks * BLOCK).view(torch.uint64)
         )
         candidates, chosen = _view(boxes), _view(kept)
         for start in range(0, size, tile_blocks * BLOCK):
             # The host never reads the counts, so it launches blocks for the most that can be kept.
-            grid = pictures, tile_blocks, tile_blocks + _blocks(min(start, kept.shape[1]))
+            grid = images, tile_blocks, tile_blocks + _blocks(min(start, kept.shape[1]))
             kernels.mark[grid, BLOCK, stream](
                 candidates, orders, start, threshold, chosen, counts, marks
             )
-            kernels.sweep[pictures, BLOCK, stream](orders, start, chosen, counts, marks)
+            kernels.sweep[images, BLOCK, stream](orders, start, chosen, counts, marks)
 
 
 @contextmanager

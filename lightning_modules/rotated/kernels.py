@@ -45,55 +45,55 @@ def pairwise_iou(a: Any, b: Any, ious: Any) -> None:
 def mark(
     boxes: Any, orders: Any, start: int, threshold: float, kept: Any, counts: Any, marks: Any
 ) -> None:
-    """Grid: picture × block of the tile × block of rivals (the tile's own, then kept boxes).
+    """Grid: image × block of the tile × block of rivals (the tile's own, then kept boxes).
 
-    marks[picture, r, i] gets a bit for each box in block r of the tile that would suppress its
-    box i. marks[picture, -1, i] turns non-zero if a box kept in an earlier tile does.
+    marks[image, r, i] gets a bit for each box in block r of the tile that would suppress its
+    box i. marks[image, -1, i] turns non-zero if a box kept in an earlier tile does.
     """
     rivals = cuda.shared.array((BOX_FIELDS, BLOCK), float64)
-    picture, block, rival_block = cuda.blockIdx.x, cuda.blockIdx.y, cuda.blockIdx.z
+    image, block, rival_block = cuda.blockIdx.x, cuda.blockIdx.y, cuda.blockIdx.z
     thread, tile_blocks = cuda.threadIdx.x, marks.shape[1] - 1
     in_tile = rival_block < tile_blocks
     first = start + rival_block * BLOCK if in_tile else (rival_block - tile_blocks) * BLOCK
-    rival_count = min(BLOCK, (orders.shape[1] if in_tile else counts[picture]) - first)
-    if counts[picture] == kept.shape[1] or rival_count <= 0 or (in_tile and rival_block > block):
+    rival_count = min(BLOCK, (orders.shape[1] if in_tile else counts[image]) - first)
+    if counts[image] == kept.shape[1] or rival_count <= 0 or (in_tile and rival_block > block):
         return  # the whole block leaves, so no thread waits at the barrier alone
     if thread < rival_count:
-        index = orders[picture, first + thread] if in_tile else kept[picture, first + thread]
-        store(rivals, thread, prepare(boxes[picture, index]))
+        index = orders[image, first + thread] if in_tile else kept[image, first + thread]
+        store(rivals, thread, prepare(boxes[image, index]))
     cuda.syncthreads()
 
     slot = block * BLOCK + thread
     if start + slot < orders.shape[1]:
-        box = prepare(boxes[picture, orders[picture, start + slot]])
+        box = prepare(boxes[image, orders[image, start + slot]])
         bits = uint64(0)
         for rival in range(thread if rival_block == block else rival_count):
             if suppresses(load(rivals, rival), box, threshold):
                 bits |= uint64(1) << uint64(rival)
         if in_tile:
-            marks[picture, rival_block, slot] = bits
+            marks[image, rival_block, slot] = bits
         elif bits:
-            marks[picture, tile_blocks, slot] = 1
+            marks[image, tile_blocks, slot] = 1
 
 
 @cuda.jit
 def sweep(orders: Any, start: int, kept: Any, counts: Any, marks: Any) -> None:
-    """A block for each picture. It appends the tile's survivors to `kept`."""
+    """A block for each image. It appends the tile's survivors to `kept`."""
     kept_bits = cuda.shared.array(MAX_TILE_BLOCKS, uint64)
     struck = cuda.shared.array(BLOCK, uint64)
     rival_bits = cuda.shared.array(BLOCK, uint64)
-    picture, thread, tile_blocks = cuda.blockIdx.x, cuda.threadIdx.x, marks.shape[1] - 1
+    image, thread, tile_blocks = cuda.blockIdx.x, cuda.threadIdx.x, marks.shape[1] - 1
     for block in range(tile_blocks):
         first, slot = start + block * BLOCK, block * BLOCK + thread
-        count = counts[picture]
+        count = counts[image]
         if first >= orders.shape[1] or count == kept.shape[1]:
             return
         # In parallel: is each box suppressed by what earlier tiles and blocks kept?
-        bits = marks[picture, tile_blocks, slot]
-        marks[picture, tile_blocks, slot] = 0  # for the next tile
+        bits = marks[image, tile_blocks, slot]
+        marks[image, tile_blocks, slot] = 0  # for the next tile
         for earlier in range(block):
-            bits |= marks[picture, earlier, slot] & kept_bits[earlier]
-        struck[thread], rival_bits[thread] = bits, marks[picture, block, slot]
+            bits |= marks[image, earlier, slot] & kept_bits[earlier]
+        struck[thread], rival_bits[thread] = bits, marks[image, block, slot]
         cuda.syncthreads()
 
         # In order: the block's own boxes.
@@ -102,7 +102,7 @@ def sweep(orders: Any, start: int, kept: Any, counts: Any, marks: Any) -> None:
             for i in range(min(BLOCK, orders.shape[1] - first)):
                 if count < kept.shape[1] and not (struck[i] | (rival_bits[i] & chosen)):
                     chosen |= uint64(1) << uint64(i)
-                    kept[picture, count] = orders[picture, first + i]
+                    kept[image, count] = orders[image, first + i]
                     count += 1
-            kept_bits[block], counts[picture] = chosen, count
+            kept_bits[block], counts[image] = chosen, count
         cuda.syncthreads()

@@ -1,4 +1,4 @@
-"""Which anchors answer for which true box."""
+"""Which anchors answer for which ground-truth box."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,15 +25,15 @@ class Matcher:
     max_angle_gap: float = 45
 
     def __call__(self, anchors: Tensor, truth: Tensor) -> Matches:
-        """Anchors (N, 5), and each picture's true boxes (P, M, 5), padded with zeros to M >= 1.
+        """Anchors (N, 5), and each image's labelled boxes (P, M, 5), padded with zeros to M >= 1.
 
-        Padding overlaps nothing, so all anchors of a picture without boxes are negative.
+        Padding overlaps nothing, so all anchors of an image without boxes are negative.
         """
         ious = box_iou_rotated(truth.flatten(0, 1), anchors).unflatten(0, truth.shape[:2])
         best_iou, best_box = ious.max(dim=1)
         box_iou, box_anchor = ious.max(dim=2)
 
-        # Every true box gets its best anchor, however poor.
+        # Every ground-truth box gets its best anchor, however poor.
         forced = torch.zeros_like(ious, dtype=torch.bool)
         forced.scatter_(2, box_anchor[..., None], box_iou[..., None] > 0)
         is_forced, forced_box = forced.max(dim=1)

@@ -4,16 +4,13 @@ Boxes are read as float32, whatever their type and under autocast too. A box tha
 finite overlaps nothing. No gradient flows.
 """
 
-import warnings
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
-from types import ModuleType
 
 import torch
 from torch import Tensor
 
 from lightning_modules.rotated import cpu
+from lightning_modules.rotated.backends import backend_for
 
 
 def box_iou_rotated(a: Tensor, b: Tensor) -> Tensor:
@@ -38,7 +35,7 @@ def nms_rotated(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
 def batched_nms_rotated(
     boxes: Tensor, scores: Tensor, iou_threshold: float, max_boxes: int
 ) -> Tensor:
-    """Boxes (P, N, 5) and scores (P, N) to each picture's first kept indices (P, max_boxes).
+    """Boxes (P, N, 5) and scores (P, N) to each image's first kept indices (P, max_boxes).
 
     Unused places hold -1. On a GPU, nothing comes back to the host.
     """
@@ -85,29 +82,12 @@ def _check_suppression(boxes: Tensor, scores: Tensor, iou_threshold: float) -> N
         raise ValueError(f"iou_threshold must be 0 or more, not {iou_threshold}")
 
 
-@cache
-def _backend(device_type: str) -> ModuleType | None:
-    """None where tensors of that device have to visit the CPU."""
-    if device_type == "cpu":
-        return cpu
-    if device_type == "cuda" and find_spec("numba_cuda"):
-        from lightning_modules.rotated import gpu
-
-        return gpu
-    warnings.warn(
-        f"Rotated IoU and NMS copy {device_type} tensors to the CPU. For the CUDA kernels, "
-        "pip install 'numba-cuda[cu12]' or 'numba-cuda[cu13]', to match torch.version.cuda.",
-        stacklevel=1,
-    )
-    return None
-
-
 def _empty_ious(a: Tensor, b: Tensor) -> Tensor:
     return a.new_empty(a.shape[0], b.shape[0])
 
 
 def _box_iou(a: Tensor, b: Tensor) -> Tensor:
-    if (backend := _backend(a.device.type)) is None:
+    if (backend := backend_for(a.device.type)) is None:
         return _box_iou(a.cpu(), b.cpu()).to(a.device)
     ious = _empty_ious(a, b)
     if ious.numel():
@@ -120,7 +100,7 @@ def _none_kept(boxes: Tensor, scores: Tensor, threshold: float, max_boxes: int) 
 
 
 def _batched_nms(boxes: Tensor, scores: Tensor, threshold: float, max_boxes: int) -> Tensor:
-    if (backend := _backend(boxes.device.type)) is None:
+    if (backend := backend_for(boxes.device.type)) is None:
         return _batched_nms(boxes.cpu(), scores.cpu(), threshold, max_boxes).to(boxes.device)
     kept = _none_kept(boxes, scores, threshold, max_boxes)
     if kept.numel() and scores.numel():
@@ -129,7 +109,7 @@ def _batched_nms(boxes: Tensor, scores: Tensor, threshold: float, max_boxes: int
 
 
 def _nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
-    if _backend(boxes.device.type) is cpu and scores.numel():
+    if backend_for(boxes.device.type) is cpu and scores.numel():
         return cpu.nms(boxes, _exact(scores), threshold)
     kept = _batched_nms(boxes[None], scores[None], threshold, len(boxes))
     return kept.masked_select(kept >= 0)  # its length is all that a GPU reports to the host

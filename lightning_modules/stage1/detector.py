@@ -18,7 +18,7 @@ class LocalizerKind(StrEnum):
 
 
 class Detector(nn.Module, ABC):
-    """Pictures are uint8 (H, W). Boxes are (N, 4), as x1, y1, x2, y2."""
+    """Images are uint8 (H, W). Boxes are (N, 4), as x1, y1, x2, y2."""
 
     @abstractmethod
     def backbone(self) -> nn.Module: ...
@@ -28,14 +28,14 @@ class Detector(nn.Module, ABC):
         self.backbone().load_state_dict(weights, strict=True)
 
     @abstractmethod
-    def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]: ...
+    def losses(self, images: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]: ...
 
     @abstractmethod
-    def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+    def detect(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Return boxes and their scores, best first."""
 
     @abstractmethod
-    def features(self, picture: Tensor) -> Tensor:
+    def features(self, image: Tensor) -> Tensor:
         """The backbone's last map but one (C, H, W)."""
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from detectron2.config import CfgNode, get_cfg
 from detectron2.modeling import build_model
+from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 from detectron2.utils.file_io import PathManager
@@ -43,6 +44,12 @@ def read_config(name: str) -> dict[str, Any]:
     return {"MODEL": model}
 
 
+def _pool_in_float32(_: nn.Module, inputs: tuple[list[Tensor], list[Boxes]]) -> tuple:
+    """ROIAlign casts boxes to the features' type, and bfloat16 rounds to 8 px beyond 1,024."""
+    features, boxes = inputs
+    return [level.float() for level in features], boxes
+
+
 class FasterRcnn(Detector):
     def __init__(self, *, config: dict[str, Any]) -> None:
         super().__init__()
@@ -50,6 +57,9 @@ class FasterRcnn(Detector):
         merged.merge_from_other_cfg(CfgNode(config))
         merged.MODEL.DEVICE = "cpu"  # Lightning moves it
         self.model = build_model(merged)
+        for module in self.model.modules():
+            if isinstance(module, ROIPooler):
+                module.register_forward_pre_hook(_pool_in_float32)
 
     def backbone(self) -> nn.Module:
         return self.model.backbone.bottom_up
@@ -69,19 +79,19 @@ class FasterRcnn(Detector):
                 "Give both the same depth."
             ) from None
 
-    def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
+    def losses(self, images: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
         inputs = []
-        for picture, boxes in zip(pictures, bones, strict=True):
+        for image, boxes in zip(images, bones, strict=True):
             classes = boxes.new_zeros(len(boxes)).long()
-            truth = Instances(tuple(picture.shape), gt_boxes=Boxes(boxes), gt_classes=classes)
-            inputs.append({"image": picture[None], "instances": truth})
+            truth = Instances(tuple(image.shape), gt_boxes=Boxes(boxes), gt_classes=classes)
+            inputs.append({"image": image[None], "instances": truth})
         with EventStorage():
             return self.model(inputs)
 
-    def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        found = self.model.inference([{"image": picture[None]}], do_postprocess=False)[0]
+    def detect(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.model.inference([{"image": image[None]}], do_postprocess=False)[0]
         return found.pred_boxes.tensor, found.scores
 
-    def features(self, picture: Tensor) -> Tensor:
-        colour = (picture[None, None] - self.model.pixel_mean) / self.model.pixel_std
+    def features(self, image: Tensor) -> Tensor:
+        colour = (image[None, None] - self.model.pixel_mean) / self.model.pixel_std
         return list(self.backbone()(colour).values())[-2:][0][0]

@@ -24,7 +24,7 @@ class _Features(nn.Module):
 
 
 class _PadOnly(GeneralizedRCNNTransform):
-    """Pictures arrive at their final size, and the backbone normalises them."""
+    """Images arrive at their final size, and the backbone normalises them."""
 
     def __init__(self) -> None:
         super().__init__(min_size=1, max_size=1, image_mean=[0], image_std=[1])
@@ -33,16 +33,30 @@ class _PadOnly(GeneralizedRCNNTransform):
         return image, target
 
 
+class _Float32Anchors(AnchorGenerator):
+    """torchvision's take the features' type, and bfloat16 rounds to 8 px beyond 1,024."""
+
+    def forward(self, images: Any, features: list[Tensor]) -> list[Tensor]:
+        return super().forward(images, [level[:1, :1].float() for level in features])
+
+
+class _Float32Head(FCOSHead):
+    """Boxes are decoded in the type of these outputs."""
+
+    def forward(self, features: list[Tensor]) -> dict[str, Tensor]:
+        return {name: output.float() for name, output in super().forward(features).items()}
+
+
 class OneStage(Detector):
     def __init__(self, *, backbone: str, channels: int) -> None:
         super().__init__()
-        head = FCOSHead(channels, num_anchors=1, num_classes=1, num_convs=2)
+        head = _Float32Head(channels, num_anchors=1, num_classes=1, num_convs=2)
         # Distances pass through a ReLU, where a start at zero would leave some without a gradient.
         nn.init.constant_(head.regression_head.bbox_reg.bias, 3)
         self.model = FCOS(
             _Features(backbone, channels),
             num_classes=1,
-            anchor_generator=AnchorGenerator([(stride,) for stride in STRIDES], [(1,)] * 3),
+            anchor_generator=_Float32Anchors([(stride,) for stride in STRIDES], [(1,)] * 3),
             head=head,
             score_thresh=0.05,
             nms_thresh=0.5,
@@ -53,13 +67,13 @@ class OneStage(Detector):
     def backbone(self) -> nn.Module:
         return self.model.backbone.backbone.stages
 
-    def losses(self, pictures: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
+    def losses(self, images: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]:
         truth = [{"boxes": boxes, "labels": boxes.new_zeros(len(boxes)).long()} for boxes in bones]
-        return self.model([picture[None] / 255 for picture in pictures], truth)
+        return self.model([image[None] / 255 for image in images], truth)
 
-    def detect(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        found = self.model([picture[None] / 255])[0]
+    def detect(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.model([image[None] / 255])[0]
         return found["boxes"], found["scores"]
 
-    def features(self, picture: Tensor) -> Tensor:
-        return self.model.backbone.backbone(picture[None, None] / 255)[-2][0]
+    def features(self, image: Tensor) -> Tensor:
+        return self.model.backbone.backbone(image[None, None] / 255)[-2][0]

@@ -13,6 +13,7 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
 _WARMUP_SHARE = 0.08
+STEPS_PER_SYNC = 10  # reading a value makes the host wait for the GPU, so it is done this seldom
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class ScheduledModule(pl.LightningModule):
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
         self.schedule = schedule
+        self._unchecked: list[tuple[int, dict[str, Tensor]]] = []  # steps, and their losses
 
     @abstractmethod
     def pretrained_part(self) -> nn.Module: ...
@@ -85,13 +87,28 @@ class ScheduledModule(pl.LightningModule):
             nn.utils.clip_grad_norm_(self.parameters(), self.schedule.clip_norm)
 
     def total_loss(self, losses: dict[str, Tensor], prefix: str, batch_size: int) -> Tensor:
-        """Log the losses and their sum. A non-finite one stops the run."""
+        """Log the losses and their sum. A non-finite one stops the run before anything is saved."""
         total = torch.stack([loss.float() for loss in losses.values()]).sum()
-        if not total.isfinite():
-            values = {name: loss.item() for name, loss in losses.items()}
-            raise FloatingPointError(f"The loss is not finite at step {self.global_step}: {values}")
-        named = {
-            f"{prefix}/{name}": loss.detach() for name, loss in {**losses, "loss": total}.items()
-        }
+        detached = {name: loss.detach() for name, loss in {**losses, "loss": total}.items()}
+        self._unchecked.append((self.global_step, detached))
+        if total.device.type == "cpu" or len(self._unchecked) >= STEPS_PER_SYNC:
+            self._check_losses()
+        named = {f"{prefix}/{name}": loss for name, loss in detached.items()}
         self.log_dict(named, batch_size=batch_size)
         return total
+
+    def on_save_checkpoint(self, _: dict[str, Any]) -> None:
+        self._check_losses()
+
+    def on_train_end(self) -> None:
+        self._check_losses()
+
+    def _check_losses(self) -> None:
+        unchecked, self._unchecked = self._unchecked, []
+        if not unchecked:
+            return
+        totals = torch.stack([losses["loss"] for _, losses in unchecked]).cpu()
+        for (step, losses), total in zip(unchecked, totals, strict=True):
+            if not total.isfinite():
+                values = {name: loss.item() for name, loss in losses.items()}
+                raise FloatingPointError(f"The loss is not finite at step {step}: {values}")

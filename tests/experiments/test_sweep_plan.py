@@ -11,13 +11,14 @@ from experiments.run import main
 from experiments.sweeps import gpu_slots
 from experiments.sweeps.plan import plan_jobs
 from experiments.training.settings import parse_settings
+from experiments.training.tracked import group_name
 from tests.helpers import REPOSITORY, configure, quick_overrides
 
 ABLATIONS = sorted(path.stem for path in (REPOSITORY / "experiments/conf/ablation").iterdir())
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
-def test_the_ladder_adds_one_part_a_rung(recipe):
+def test_the_ablation_series_adds_one_part_at_a_time(recipe):
     def parts(name):
         stage2 = configure(f"recipe={recipe}", f"ablation={name}")[0].stage2
         return (
@@ -49,23 +50,43 @@ def test_every_ablation_is_a_run_of_its_own_and_folds_change_fastest():
 
 
 @pytest.mark.parametrize(
-    "fault",
+    "error",
     ["ablation=full,fusoin", "stage2.shedule.steps=1", "seed=0,-1", "launcher=slrum", "seed=1,1"],
 )
-def test_a_misspelt_override_fails_before_any_job_starts(phantoms, tmp_path, fault):
+def test_a_misspelt_override_fails_before_any_job_starts(phantoms, tmp_path, error):
     with pytest.raises((SystemExit, InputError)) as stop:
-        main(["-m", *quick_overrides(phantoms, tmp_path / "out"), fault])
+        main(["-m", *quick_overrides(phantoms, tmp_path / "out"), error])
     assert str(stop.value) not in ("0", "None")
     assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("stage2.weights=absent", "is no file"), ("data=nowhere", "images.csv")]
+    ("error", "message"), [("stage2.weights=absent", "is no file"), ("data=nowhere", "images.csv")]
 )
-def test_the_cohort_and_the_weights_are_checked_before_a_launch(phantoms, tmp_path, fault, message):
+def test_the_cohort_and_the_weights_are_checked_before_a_launch(phantoms, tmp_path, error, message):
     with pytest.raises(InputError, match=message):
-        main([*quick_overrides(phantoms, tmp_path / "out"), "launcher=slurm", fault])
+        main([*quick_overrides(phantoms, tmp_path / "out"), "launcher=slurm", error])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_comma_in_init_names_several_models_only_in_a_sweep(tmp_path):
+    def planned(*arguments):
+        return [(job["init"], job["sweep_folder"]) for job in plan_jobs(list(arguments)).jobs]
+
+    (whole := tmp_path / "a,b").mkdir()
+    assert planned("-m", "init=runs/Müller (1),builtin,2024,null") == [
+        ("runs/Müller (1)", "init_1"),
+        ("builtin", "init_builtin"),
+        ("2024", "init_2"),
+        (None, "init_None"),
+    ]
+    assert planned("-m", f"init={whole}") == [(str(whole), "")]
+    assert planned("init=a,b") == planned("-m", "init='a,b'") == [("a,b", "")]
+
+
+def test_an_ablation_is_one_group_over_its_folds_and_seeds():
+    sweep = ["fold=0,1", "ablation=fusion,full", "seed=0,1", "stage1.seed=0,1"]
+    assert {group_name(job) for job in plan_jobs(["-m", *sweep]).jobs} == {"fusion", "full"}
 
 
 def test_slots_stay_within_the_visible_gpus(monkeypatch):

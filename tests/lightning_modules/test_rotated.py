@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from experiments.benchmarks.scenes import SCENES, scene
-from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated, ops
+from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated
 from tests.geometry import random_boxes, reference_iou
 from tests.helpers import REPOSITORY, SHARED, needs_detectron2, needs_shared, python
 
@@ -174,12 +174,6 @@ def test_the_ops_pass_opcheck():
         (torch.ops.scaphoid.batched_nms_rotated, (boxes[None], scores[None], 0.1, 4)),
     ]:
         assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
-
-
-def test_a_gpu_without_numba_cuda_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(ops, "find_spec", lambda _: None)
-    with pytest.warns(UserWarning, match="numba-cuda"):
-        assert ops._backend.__wrapped__("cuda") is None
 
 
 def test_compiled_code_is_cached_and_needs_no_writable_folder(tmp_path, monkeypatch):
