@@ -9,7 +9,7 @@ SUITES = {
     "prepare": ("preparing", "STUDIES", "experiments.prepare"),
     "predict": ("predicting", "STUDIES", "experiments.predict, its start-up and its memory"),
     "report": ("reporting", "STUDIES", "experiments.report on ten ablations"),
-    "training": ("training", "HEIGHT", "stage 2's steps and its loader, on such pictures"),
+    "training": ("training", "HEIGHT", "stage 2's steps and its loader, on such images"),
     "operations": ("operations", "HEIGHT", "nothing, but count each recipe's operations"),
     "texture": ("texture", "PIXELS", "the texture maps of a square region"),
 }
@@ -26,13 +26,30 @@ def main() -> None:
     )
     for option, (_, unit, what) in SUITES.items():
         parser.add_argument(f"--{option}", type=int, nargs="+", metavar=unit, help=f"time {what}")
-    parser.add_argument("--model", type=Path, help="for --predict; else it trains one briefly")
+    parser.add_argument(
+        "--robustness", action="store_true", help="score --model on altered images of --data"
+    )
+    parser.add_argument("--model", help="builtin, a bundle or a run; --predict can train its own")
+    parser.add_argument("--data", type=Path, help="a cohort, for --robustness")
+    parser.add_argument("--out", type=Path, help="a CSV file for each answer of --robustness")
     options = parser.parse_args()
+    if options.robustness:
+        if options.model is None or options.data is None:
+            parser.error("--robustness needs --model and --data")
+        from experiments.benchmarks import robustness
+        from experiments.cli import short_errors
+
+        with short_errors():
+            robustness.report(options.model, options.data, options.out)
+        return
     # Each suite imports its own libraries only.
     chosen = {option: sizes for option in SUITES if (sizes := getattr(options, option))}
     for option, sizes in chosen.items():
         suite = import_module(f"experiments.benchmarks.{SUITES[option][0]}")
-        suite.report(sizes, *[options.model] * (option == "predict"))
+        if option == "predict":
+            suite.report(sizes, options.model)
+        else:
+            suite.report(sizes)
     if chosen:
         return
     from experiments.benchmarks import rotated
