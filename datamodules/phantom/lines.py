@@ -20,7 +20,7 @@ def scaphoid_fracture(hairline: bool, rng: np.random.Generator) -> tuple[Line, n
     points = transform_points(_ragged(0.3, 0.014, rng), frame)
     box = transform_boxes(np.array([[0, 0, 0.52, 0.21, 0]]), frame)
     if hairline:
-        return Line(points, rng.uniform(1 / 90, 1 / 60), rng.uniform(0.2, 0.6)), box
+        return Line(points, rng.uniform(1 / 90, 1 / 60), rng.uniform(0.15, 0.52)), box
     return Line(points, 1 / 60, rng.uniform(0.4, 0.8)), box
 
 
@@ -29,7 +29,7 @@ def vascular_channel(rng: np.random.Generator) -> Line:
     along = np.linspace(-1, 1, 12) * rng.uniform(0.06, 0.15)
     curve = np.column_stack([along, rng.uniform(-2.5, 2.5) * along**2])
     frame = similarity(rng.uniform(-1, 1, 2) * [0.3, 0.1], degrees=rng.uniform(0, 180))
-    return Line(transform_points(curve, frame), rng.uniform(1 / 90, 1 / 60), rng.uniform(0.1, 0.35))
+    return Line(transform_points(curve, frame), rng.uniform(1 / 90, 1 / 60), rng.uniform(0.13, 0.38))
 
 
 def radius_fracture(radius: LongBone, rng: np.random.Generator) -> Line:
