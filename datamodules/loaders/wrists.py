@@ -53,7 +53,7 @@ def read_fracatlas(folder: Path, split: Split) -> list[LabelledImage]:
     if not table.is_file():
         raise InputError(f"{table} is missing. Give images=, the unpacked FracAtlas download.")
     paths = {path.name: path for path in sorted(folder.glob("images/*/*.jpg"))}
-    labels = _read_labels()
+    labels = read_wrists()
     images = []
     for row in _rows(table):
         name, shows_arm = row["image_id"], row["hand"] == "1"
@@ -75,7 +75,7 @@ def _rows(table: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _read_labels() -> dict[str, list[Wrist]]:
+def read_wrists() -> dict[str, list[Wrist]]:
     """A row with a name alone says that the image shows no wrist."""
     labels: dict[str, list[Wrist]] = defaultdict(list)
     for row in _rows(LABELS):
