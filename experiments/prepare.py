@@ -12,13 +12,14 @@ from datamodules.importers.findings import review
 from datamodules.importers.folder import import_folder
 from datamodules.importers.formats import FORMATS
 from datamodules.importers.fracatlas import import_fracatlas
+from datamodules.importers.grazpedwri import import_grazpedwri
 from datamodules.importers.labels import Classes
 from datamodules.storage.outputs import check_files, output_files
 from experiments.cli import run_command
 from experiments.reporting.cohort_page import summary_lines, write_cohort_page
 
 COMMAND = "prepare"
-FRACATLAS = "fracatlas"
+FRACATLAS, GRAZPEDWRI = "fracatlas", "grazpedwri"
 
 
 def prepare(config: DictConfig) -> None:
@@ -28,6 +29,8 @@ def prepare(config: DictConfig) -> None:
     check_files(out, COMMAND, writer.REPLACED, config.overwrite)
     if name == FRACATLAS:
         draft = import_fracatlas(images)
+    elif name == GRAZPEDWRI:
+        draft = import_grazpedwri(images, config.target)
     else:
         draft = _import(config, images, out.resolve(), name)
     if draft.errors:
@@ -47,7 +50,7 @@ def prepare(config: DictConfig) -> None:
 
 def _import(config: DictConfig, images: Path, out: Path, name: str) -> Draft:
     if (config.labels is not None or config.format is not None) and name not in FORMATS:
-        raise InputError(f"format= must be one of {', '.join([*FORMATS, FRACATLAS])}.")
+        raise InputError(f"format= must be one of {', '.join([*FORMATS, FRACATLAS, GRAZPEDWRI])}.")
     if config.format is not None and config.labels is None:
         raise InputError(f"format={name} needs labels=, the file or folder that the tool wrote.")
     replaced, answers = {out / file for file in writer.REPLACED}, out / writer.UNDECIDED

@@ -32,7 +32,7 @@ def scan_folder(
     """Add its images to the draft, and note its other files. Our own outputs are passed over."""
     if not folder.is_dir():
         raise InputError(f"images={folder} is no folder. Name the one that holds the images.")
-    files = sorted(file for file in _walk(folder, draft.errors) if not is_ours(file))
+    files = sorted(file for file in walk(folder, draft.errors) if not is_ours(file))
     outcomes = map_in_threads(lambda f: _classify(f, folder, inspect), files, "Reading images")
     for file, found in zip(files, outcomes, strict=True):
         if isinstance(found, ImageFile):
@@ -73,7 +73,7 @@ def add_preview(image: ImageFile, header: Dataset | None = None) -> ImageFile:
     return image
 
 
-def _walk(folder: Path, errors: list[str]) -> Iterator[Path]:
+def walk(folder: Path, errors: list[str]) -> Iterator[Path]:
     def report(error: OSError) -> None:
         errors.append(f"{error.filename} cannot be read ({error.strerror}). Check its permissions.")
 

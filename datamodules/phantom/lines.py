@@ -29,7 +29,9 @@ def vascular_channel(rng: np.random.Generator) -> Line:
     along = np.linspace(-1, 1, 12) * rng.uniform(0.06, 0.15)
     curve = np.column_stack([along, rng.uniform(-2.5, 2.5) * along**2])
     frame = similarity(rng.uniform(-1, 1, 2) * [0.3, 0.1], degrees=rng.uniform(0, 180))
-    return Line(transform_points(curve, frame), rng.uniform(1 / 90, 1 / 60), rng.uniform(0.13, 0.38))
+    return Line(
+        transform_points(curve, frame), rng.uniform(1 / 90, 1 / 60), rng.uniform(0.13, 0.38)
+    )
 
 
 def radius_fracture(radius: LongBone, rng: np.random.Generator) -> Line:
