@@ -39,7 +39,8 @@ def cohort_folder(settings: RunSettings) -> Path:
     if settings.data is not None:
         return settings.data
     phantom = settings.phantom
-    name = f"{'hard-' if phantom.hard else ''}phantom-{phantom.studies}x{phantom.views}x{phantom.height}"
+    kind = "hard-phantom" if phantom.hard else "phantom"
+    name = f"{kind}-{phantom.studies}x{phantom.views}x{phantom.height}"
     return write_phantom_cohort(
         settings.out / name, phantom.studies, phantom.height, phantom.views, phantom.hard
     )
