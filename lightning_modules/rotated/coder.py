@@ -35,6 +35,7 @@ def decode(offsets: Tensor, anchors: Tensor) -> Tensor:
 
 
 def _turn(vectors: Tensor, degrees: Tensor) -> Tensor:
-    cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
+    radians = degrees * (math.pi / 180)  # ONNX has no deg2rad
+    cos, sin = radians.cos(), radians.sin()
     x, y = vectors.unbind(-1)
     return torch.stack([x * cos + y * sin, y * cos - x * sin], -1)

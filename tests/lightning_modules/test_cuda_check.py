@@ -60,8 +60,7 @@ def test_a_numba_cuda_that_fails_on_import_is_reported(monkeypatch, caplog):
 def test_make_installs_what_fits_torchs_cuda(tmp_path, cuda, extras):
     (tmp_path / "torch.py").write_text(f"class version: cuda = {cuda!r}")
     (tmp_path / "pip.py").write_text("import sys; print('pip got', sys.argv[-1])")
-    for name in ("pyproject.toml", "requirements"):
-        (tmp_path / name).symlink_to(REPOSITORY / name)
+    (tmp_path / "pyproject.toml").touch()
     (tmp_path / ".venv/bin").mkdir(parents=True)
     (tmp_path / ".venv/bin/python").symlink_to(sys.executable)
     make = ["make", "--silent", "--file", REPOSITORY / "Makefile", "install"]

@@ -1,0 +1,1 @@
+"""The networks as ONNX graphs. Only `exporting` imports torch."""
