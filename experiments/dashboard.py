@@ -21,8 +21,8 @@ PANELS: dict[str, dict[str, str | tuple[str, str]]] = {
         "Precision and recall": ("pr/recall", "pr/precision"),
     },
     "Validation": {
-        "Validation AUC": "validation/study/auc",
-        "Validation accuracy": "validation/study/accuracy",
+        "Validation AUC": "validation/auc",
+        "Validation accuracy": "validation/accuracy",
     },
     "Boxes": {
         "Bones found": "test/stage1/both/recall",

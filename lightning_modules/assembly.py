@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
-from lightning_modules.bundle_format import MemberDescription
+from datamodules.errors import InputError
+from lightning_modules.bundle_format import FEATURES, MemberDescription
 from lightning_modules.inference.pipeline import Pipeline
 from lightning_modules.inference.protocols import BoneDetector, CropReader, Localizer, Method
+from lightning_modules.portable.networks import OnnxBoneDetector, OnnxCropReader
 from lightning_modules.stage1.familiarity import Familiarity
 from lightning_modules.stage1.localizers import AnnotatedLocalizer, NetworkLocalizer, WristLocalizer
 from lightning_modules.stage1.spec import LocalizerKind, LocalizerSpec
@@ -18,10 +22,21 @@ from lightning_modules.upgrades.earlier_rules import EarlierLocalizer, EdgePose,
 
 
 class Assembly:
-    """`tensors(part, member)` reads weights. Each library is imported only if a part needs it."""
+    """`tensors(part, member)` reads weights, and `graph(part, member)` an ONNX graph, if any.
 
-    def __init__(self, tensors: Callable[[str, int], Any], device: str, subject: str) -> None:
+    A network with a graph runs on ONNX Runtime, unless `device` names a GPU. Each library is
+    imported only if a part needs it.
+    """
+
+    def __init__(
+        self,
+        tensors: Callable[[str, int], Any],
+        graph: Callable[[str, int], bytes | None],
+        device: str,
+        subject: str,
+    ) -> None:
         self.tensors, self.device, self.subject = tensors, device, subject
+        self.graph = graph if device in ("cpu", "auto") else lambda *_: None
         self._partner: Partner | None = None
 
     def pipeline(self, number: int, member: MemberDescription) -> Pipeline:
@@ -56,6 +71,10 @@ class Assembly:
         return NetworkMethod(spec, reader)
 
     def _detector(self, spec: LocalizerSpec, number: int) -> BoneDetector:
+        if graph := self.graph("stage1", number):
+            tensors = partial(self.tensors, "stage1", number)
+            return OnnxBoneDetector(tensors, graph, self.graph(FEATURES, number))
+        self._require_torch()
         from lightning_modules.stage1.detector import require_detectron2
         from lightning_modules.stage1.module import TorchBoneDetector
 
@@ -64,9 +83,19 @@ class Assembly:
         return TorchBoneDetector.load(spec, self.tensors("stage1", number), self._torch_device())
 
     def _reader(self, spec: NetworkSpec, part: str, number: int) -> CropReader:
+        if graph := self.graph(part, number):
+            return OnnxCropReader(partial(self.tensors, part, number), graph, spec.selection)
+        self._require_torch()
         from lightning_modules.stage2.committee import TorchCropReader
 
         return TorchCropReader.load(spec, self.tensors(part, number), self._torch_device())
+
+    def _require_torch(self) -> None:
+        if find_spec("torch") is None:
+            raise InputError(
+                f"{self.subject} needs torch here, which is not installed. Only a bundle from "
+                "experiments.export runs without it, and only on the CPU."
+            )
 
     def _torch_device(self) -> str:
         from lightning_modules.training.arrays import choose_device

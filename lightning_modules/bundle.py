@@ -20,6 +20,7 @@ from lightning_modules.bundle_format import (
     SEEN,
     Description,
     MemberDescription,
+    graph_file,
     weights_file,
 )
 from lightning_modules.finder import Finder, builtin_finder
@@ -31,8 +32,11 @@ BUILTIN = "builtin"
 BUILTIN_FOLDER = Path(__file__).with_name(BUILTIN)
 
 
-def save_bundle(model: Model, folder: Path, shipped: bool = False) -> None:
-    """The model that is `shipped` has weights in float16, and leaves the finder to the package."""
+def save_bundle(model: Model, folder: Path, shipped: bool = False, portable: bool = False) -> None:
+    """A `portable` bundle also holds its networks as ONNX graphs, and runs without torch.
+
+    The one that is `shipped` does too. Its weights are float16, and its finder is the package's.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     checksums, members = {}, []
 
@@ -46,8 +50,18 @@ def save_bundle(model: Model, folder: Path, shipped: bool = False) -> None:
     for number, member in enumerate(model.members):
         stage1, stage2 = member.localizer.stored(), member.method.stored()
         members.append(MemberDescription(stage1.spec, stage2.spec, member.calibration))
-        for part, tensors in (stage1.tensors | stage2.tensors).items():
-            write(weights_file(part, number), save(_halved(tensors) if shipped else tensors))
+        parts = {
+            part: _halved(tensors) if shipped else tensors
+            for part, tensors in (stage1.tensors | stage2.tensors).items()
+            if weights_file(part, number) not in checksums
+        }
+        for part, tensors in parts.items():
+            write(weights_file(part, number), save(tensors))
+        if portable or shipped:
+            from lightning_modules.portable.exporting import member_graphs
+
+            for part, graph in member_graphs(members[-1], parts).items():
+                write(graph_file(part, number), graph)
     finder = "file" if FINDER in checksums else "builtin" if shipped else "none"
     description = Description(model.card, model.thresholds, members, finder, checksums)  # type: ignore[arg-type]
     content = TypeAdapter(Description).dump_python(description, mode="json")
@@ -59,11 +73,12 @@ def save_bundle(model: Model, folder: Path, shipped: bool = False) -> None:
 def load_bundle(folder: str | Path, device: str = "cpu") -> Model:
     """`folder` may be "builtin". It needs no network, and runs no code from the folder."""
     folder = BUILTIN_FOLDER if folder == BUILTIN else Path(folder)
+    place = folder.absolute()  # weights may be read again later
     version, description = _read_description(folder / DESCRIPTION)
 
     def content(name: str) -> bytes:
         try:
-            found = (folder / name).read_bytes()
+            found = (place / name).read_bytes()
         except OSError as error:
             raise damaged(folder / name, error.strerror) from None
         if name in description.sha256 and _sha256(found) != description.sha256[name]:
@@ -82,11 +97,15 @@ def load_bundle(folder: str | Path, device: str = "cpu") -> Model:
             return None
         return upgrade_tensors(version, part, arrays(name))
 
+    def graph(part: str, member: int) -> bytes | None:
+        name = graph_file(part, member)
+        return content(name) if name in description.sha256 else None
+
     try:
         finder: WristFinder | None = None
         if description.finder != "none":
             finder = _finder(content(FINDER)) if description.finder == "file" else builtin_finder()
-        assembly = Assembly(tensors, device, f"The model in {folder}")
+        assembly = Assembly(tensors, graph, device, f"The model in {folder}")
         members = [assembly.pipeline(*numbered) for numbered in enumerate(description.members)]
         seen = arrays(SEEN)["digests"].tolist() if SEEN in description.sha256 else []
     except InputError:

@@ -13,6 +13,7 @@ from lightning_modules.texture.spec import TextureSpec
 
 FORMAT_VERSION = 4
 DESCRIPTION, SEEN, FINDER = "model.json", "seen.safetensors", "finder.onnx"
+FEATURES = "stage1-features"  # the graph that the out-of-distribution check reads
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,8 @@ class Description:
 def weights_file(part: str, member: int) -> str:
     """An ensemble's members share their partner."""
     return f"{part}-{member}.safetensors" if member and part != PARTNER else f"{part}.safetensors"
+
+
+def graph_file(part: str, member: int) -> str:
+    """Only an exported bundle has graphs."""
+    return weights_file(part, member).replace(".safetensors", ".onnx")

@@ -1,6 +1,7 @@
 """`launcher=gpus`: a job holds a slot, and runs in a process that sees only that slot's GPUs."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -12,7 +13,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from datamodules.errors import InputError
+from experiments.cli import plain_logging
 from experiments.sweeps.plan import Config
+
+log = logging.getLogger(__name__)
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
@@ -35,11 +39,12 @@ def find_slots(gpus_per_job: int) -> list[str]:
     return [",".join(gpus[start : start + gpus_per_job]) for start in starts]
 
 
-def run_in_slot(config: Config, name: str, slots: list[str], locks: Path, log: Path) -> None:
+@plain_logging()
+def run_in_slot(config: Config, name: str, slots: list[str], locks: Path, log_file: Path) -> None:
     """A process of its own frees the GPU for certain, and spares the sweep if it is killed."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with _free_slot(slots, locks) as slot, log.open("ab") as output:
-        print(f"{name}: started on GPU {slot}, log in {log}", flush=True)
+    log_file.parent.mkdir(parents=True, exist_ok=True)
+    with _free_slot(slots, locks) as slot, log_file.open("ab") as output:
+        log.info("%s: started on GPU %s, log in %s", name, slot, log_file)
         subprocess.run(
             [sys.executable, "-u", "-m", "experiments.sweeps.job"],
             input=json.dumps(config).encode(),
@@ -47,7 +52,7 @@ def run_in_slot(config: Config, name: str, slots: list[str], locks: Path, log: P
             stderr=subprocess.STDOUT,
             env={**os.environ, _VISIBLE: slot},
         )
-        print(f"{name}: ended on GPU {slot}", flush=True)
+        log.info("%s: ended on GPU %s", name, slot)
 
 
 @contextmanager

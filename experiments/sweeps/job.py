@@ -25,8 +25,7 @@ def attempt_job(config: Config) -> bool:
     """As `run_job`, but a failure goes into the job's note, so that the sweep can go on."""
     note = failure_note(parse_settings(config).fold_folder)
     try:
-        with plain_logging():
-            run_job(config)
+        run_job(config)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         note.write_text(str(error), encoding="utf-8")

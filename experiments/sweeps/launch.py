@@ -4,27 +4,23 @@ import logging
 import os
 import shlex
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from datamodules.cohort.cohort import load_cohort
 from datamodules.errors import InputError
 from datamodules.storage.atomic import claim
 from experiments.results.folder import failure_note
-from experiments.results.identity import essential
 from experiments.sweeps import slurm
 from experiments.sweeps.gpu_slots import find_slots, run_in_slot
 from experiments.sweeps.job import attempt_job
-from experiments.sweeps.plan import Config, Plan, call_hydra, slurm_options
-from experiments.training.fold_state import cohort_folder, finished_result
-from experiments.training.initial import initial_pipeline
+from experiments.sweeps.plan import Plan, call_hydra, slurm_options
+from experiments.training.fold_state import is_finished
+from experiments.training.preflight import check_job
 from experiments.training.settings import RunSettings, parse_settings
-from lightning_modules.stage1.detector import LocalizerKind, require_detectron2
-from lightning_modules.training.pretrained import fetch_weights
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +32,7 @@ def run_sweep(plan: Plan) -> None:
     if len({job.fold_folder for job in jobs}) < len(jobs):
         raise InputError("Two jobs would write the same folder. Name each swept value once.")
     slots = find_slots(max(job.trainer.devices for job in jobs)) if plan.launcher == "gpus" else []
-    pending, failures = _check(jobs, plan.jobs)
+    pending, failures = _check(jobs)
     if len(failures) == len(jobs):
         raise InputError("\n".join(dict.fromkeys(failures.values())))
     finished = len(jobs) - len(pending) - len(failures)
@@ -57,24 +53,14 @@ def run_sweep(plan: Plan) -> None:
     print(f"Compare with: python -m experiments.report {shlex.quote(f'runs={jobs[0].out}')}")
 
 
-def _check(jobs: list[RunSettings], configs: list[Config]) -> tuple[list[int], dict[int, str]]:
-    """The jobs to run, and why others cannot. It fetches the weights: nodes may be offline."""
-    cohorts = {folder: load_cohort(folder, None) for folder in set(map(cohort_folder, jobs))}
-    fetch = cache(lambda *source: fetch_weights(*source) is None)
+def _check(jobs: list[RunSettings]) -> tuple[list[int], dict[int, str]]:
+    """The jobs to run, and why others cannot."""
     pending, failures = [], {}
-    for number, (job, config) in enumerate(zip(jobs, configs, strict=True)):
+    for number, job in enumerate(jobs):
         try:
-            cohort = cohorts[cohort_folder(job)].split(job.fold)
-            if finished_result(job, config, cohort) is not None:
-                continue
-            if job.localizer == LocalizerKind.FASTER_RCNN:
-                require_detectron2()
-            initial, _ = initial_pipeline(job, cohort)
-            if job.stage1 and not (initial and initial.localizer):
-                fetch(job.stage1.backbone, job.stage1.weights, "stage1")
-            if job.stage2 and not initial:
-                fetch(job.stage2.architecture.backbone, job.stage2.weights, "stage2")
-            pending.append(number)
+            if not is_finished(job):
+                check_job(job)
+                pending.append(number)
         except InputError as error:
             failures[number] = str(error)
     return pending, failures
@@ -118,14 +104,17 @@ def _run_on_slurm(plan: Plan, jobs: dict[int, RunSettings]) -> dict[int, str]:
     with claim(out / "logs"):  # else two commands could both find a job missing
         queued = slurm.queued_jobs({number: job.fold_folder for number, job in jobs.items()})
         for number, record in queued.items():
-            if record["settings"] == essential(plan.jobs[number]):
+            if record["settings"] == slurm.job_settings(plan.jobs[number]):
                 job_ids[number] = record["id"]
             else:
                 failures[number] = (
                     f"Slurm job {record['id']} is writing this fold with other settings. "
                     "Cancel it, or choose another out=."
                 )
-        missing = [number for number in jobs if number not in queued]
+        # A job may have left the queue, finished, since it was checked.
+        ended = {number for number, job in jobs.items() if job.fold_folder.is_dir()} - set(queued)
+        done = {number for number in ended if is_finished(jobs[number])}
+        missing = [number for number in jobs if number not in {*queued, *done}]
         log.info("Slurm: %d to submit, %d queued already", len(missing), len(queued))
         if missing:
             for number in missing:

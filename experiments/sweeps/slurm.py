@@ -47,6 +47,11 @@ def require_slurm() -> None:
         raise InputError("launcher=slurm finds no sbatch. Run it on the cluster's login node.")
 
 
+def job_settings(config: Config) -> dict[str, Any]:
+    """A queued job stands for another only where these agree."""
+    return {**essential(config), "test": config["test"], "data": config["data"]}
+
+
 def queued_jobs(folds: dict[int, Path]) -> dict[int, dict[str, Any]]:
     """The `id` and `settings` of each fold's job from an earlier command, if it waits or runs."""
     records = {
@@ -75,7 +80,7 @@ def submit(configs: list[Config], folds: list[Path], options: dict[str, Any]) ->
         raise InputError(f"Slurm refused the jobs. Check hydra.launcher.*:\n{error}") from None
     for job, config, fold in zip(jobs, configs, folds, strict=True):
         with replacing(_record(fold)) as scratch:
-            scratch.write_text(json.dumps({"id": job.job_id, "settings": essential(config)}))
+            scratch.write_text(json.dumps({"id": job.job_id, "settings": job_settings(config)}))
     return [job.job_id for job in jobs]
 
 

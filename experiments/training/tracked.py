@@ -1,4 +1,4 @@
-"""What goes to W&B: settings and figures, and never a name, a path or a subgroup's value."""
+"""What goes to W&B: settings and metrics, and never a name, a path or a subgroup's value."""
 
 import re
 from contextlib import AbstractContextManager
@@ -10,7 +10,7 @@ import pandas as pd
 
 from callbacks.tracking import Tracker, Tracking
 from datamodules.cohort.cohort import Cohort
-from datamodules.images.store import PictureStore
+from datamodules.images.store import ImageStore
 from experiments.reporting.overlay import draw_overlay
 from experiments.reporting.tables import Table
 from experiments.results.folder import FoldResult
@@ -20,9 +20,9 @@ from experiments.training.settings import RunSettings
 from lightning_modules.evaluation.curves import Roc, precision_at, ranks
 from lightning_modules.inference.answers import NamedAnswer
 
-_FIGURES = ("stage1", "study", "study_assessed_only", "boxes", "true_crops")
+_TEST_METRICS = ("stage1", "study", "study_assessed_only", "boxes", "true_crops")
 _GRID = np.linspace(0, 1, 51)  # the same for all runs, so that W&B can average a group's curves
-_PICTURES = 12
+_OVERLAYS = 12
 
 
 def group_name(config: dict[str, Any]) -> str:
@@ -37,7 +37,7 @@ def fold_run(
 ) -> AbstractContextManager[Tracker]:
     public = {
         key: "a file" if key in FILE_SETTINGS and value not in NO_FILES else value
-        for key, value in essential(config).items()
+        for key, value in {**essential(config), "init": settings.init}.items()
     }
     group = group_name(config)
     return Tracker().running(
@@ -56,10 +56,14 @@ def log_result(
     result: FoldResult,
     tracking: Tracking,
     answers: list[NamedAnswer],
-    pictures: PictureStore,
+    store: ImageStore,
 ) -> None:
-    figures = pd.json_normalize({"test": {key: result.metrics[key] for key in _FIGURES}}, sep="/")
-    tracker.log(figures.iloc[0].dropna().astype(float).to_dict())
+    sections = {"validation": result.metrics.get("validation", {})}
+    if result.tested:
+        sections["test"] = {key: result.metrics[key] for key in _TEST_METRICS}
+    tracker.log(pd.json_normalize(sections, sep="/").iloc[0].dropna().astype(float).to_dict())
+    if not result.tested:
+        return
     labels = result.truth.labels(result.test.studies).to_numpy()
     scores = ranks(labels, result.test.studies.p_fracture.to_numpy())
     if len(set(labels)) == 2:
@@ -73,9 +77,9 @@ def log_result(
         for name, columns in curves.items():
             tracker.log_curve(name, pd.DataFrame(columns).to_dict("records"), next(iter(columns)))
     if tracking.pictures:
-        for number, row in enumerate(np.argsort(-np.abs(scores - labels))[:_PICTURES], start=1):
+        for number, row in enumerate(np.argsort(-np.abs(scores - labels))[:_OVERLAYS], start=1):
             _, paths, answer = answers[row]
-            shown = {view: pictures[path] for view, path in paths.items()}
+            shown = [store[path].pixels for path in paths]
             overlay = draw_overlay(shown, answer.decided(result.thresholds))
             caption = f"labelled {'fractured' if labels[row] else 'not fractured'}"
             tracker.log_media(f"worst/{number}", "Image", overlay, caption=caption)

@@ -23,6 +23,7 @@ from callbacks.tracking import Tracker
 from datamodules.errors import InputError
 from experiments.training.ranks import run_ranks
 from lightning_modules.rotated import check_cuda_op
+from lightning_modules.training.arrays import choose_device
 from lightning_modules.training.schedule import ScheduledModule
 from lightning_modules.training.weights import load_weights, save_weights
 
@@ -41,11 +42,7 @@ class Hardware:
 
     @property
     def device(self) -> str:
-        if self.accelerator == "auto":
-            return "cuda" if torch.cuda.is_available() else "cpu"
-        if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise InputError("torch sees no GPU. Install its CUDA build, or ask for the cpu.")
-        return self.accelerator
+        return choose_device(self.accelerator)
 
     @property
     def training_precision(self) -> Any:

@@ -16,7 +16,7 @@ class SameSizeConv(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         centre, dilation = self.kernel_size[0] // 2, self.dilation[0]
-        reach = min(centre, (max(features.shape[2:]) - 1) // dilation)
+        reach = min(centre, (max(map(int, features.shape[2:])) - 1) // dilation)
         taps = slice(centre - reach, centre + reach + 1)
         weight = self.weight[..., taps, taps]
         return F.conv2d(features, weight, padding=reach * dilation, dilation=dilation)

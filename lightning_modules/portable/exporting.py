@@ -1,8 +1,10 @@
 """From a part's description and weights to ONNX graphs that are proven against torch."""
 
 import io
+import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import onnx
@@ -11,13 +13,17 @@ from torch import Tensor, nn
 
 from datamodules.geometry.framing import WristWindow
 from datamodules.images.image import View
+from lightning_modules.bundle_format import FEATURES, MemberDescription
 from lightning_modules.inference.protocols import Tensors
 from lightning_modules.portable.networks import open_graph, weight_location
 from lightning_modules.stage1.detector import Detector
 from lightning_modules.stage1.module import TorchBoneDetector
 from lightning_modules.stage1.spec import LocalizerSpec
+from lightning_modules.stage2.blend import PARTNER, BlendSpec
 from lightning_modules.stage2.committee import TorchCropReader
 from lightning_modules.stage2.spec import NetworkSpec
+
+log = logging.getLogger(__name__)
 
 _OPSET = 17
 _TOLERANCE = 1e-3
@@ -39,7 +45,29 @@ class _Describe(_Detect):
         return self.detector.features(grey).mean(dim=(1, 2))
 
 
-def detector_graph(spec: LocalizerSpec, tensors: Tensors, features: bool = False) -> bytes:
+def member_graphs(member: MemberDescription, parts: dict[str, Tensors]) -> dict[str, bytes]:
+    """For those of the `parts` that are networks. If one does not export, there are none."""
+    stage1, stage2 = member.stage1, member.stage2
+    makers: dict[str, Callable[[], bytes]] = {}
+    if isinstance(stage1, LocalizerSpec):
+        makers["stage1"] = partial(_detector_graph, stage1, parts["stage1"])
+        if "familiarity" in parts:
+            makers[FEATURES] = partial(_detector_graph, stage1, parts["stage1"], features=True)
+    if isinstance(stage2, BlendSpec):
+        if PARTNER in parts:
+            makers[PARTNER] = partial(_committee_graph, stage2.partner, parts[PARTNER])
+        stage2 = stage2.own
+    if isinstance(stage2, NetworkSpec):
+        makers["stage2"] = partial(_committee_graph, stage2, parts["stage2"])
+    try:
+        return {part: make() for part, make in makers.items()}
+    except Exception as error:  # a part of the user's own may hold any operation
+        cause = str(error).partition("\n")[0][:200]
+        log.warning("This model does not export to ONNX (%s), so its bundle needs torch.", cause)
+        return {}
+
+
+def _detector_graph(spec: LocalizerSpec, tensors: Tensors, features: bool = False) -> bytes:
     """From `grey` (H, W) to rows of x1, y1, x2, y2, score; or to the backbone's mean `features`."""
     detector = TorchBoneDetector.load(spec, tensors, "cpu").detector
     module = _Describe(detector) if features else _Detect(detector)
@@ -54,9 +82,12 @@ def detector_graph(spec: LocalizerSpec, tensors: Tensors, features: bool = False
     return graph
 
 
-def committee_graph(spec: NetworkSpec, tensors: Tensors) -> bytes:
+def _committee_graph(spec: NetworkSpec, tensors: Tensors) -> bytes:
     """From any number of `crops` and their `views` to what `Committee` gives."""
-    committee, size = TorchCropReader.load(spec, tensors, "cpu").committee, spec.plan.crop_format.size
+    committee, size = (
+        TorchCropReader.load(spec, tensors, "cpu").committee,
+        spec.plan.crop_format.size,
+    )
 
     def study(crops: int) -> Tensors:
         return {"crops": _noise((crops, size, size)), "views": np.arange(crops) % len(View)}

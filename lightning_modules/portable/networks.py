@@ -1,5 +1,6 @@
 """Both stages on ONNX Runtime. A graph holds no weights: they come from the bundle's tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -10,7 +11,6 @@ from datamodules.geometry.boxes import to_corners
 from lightning_modules.inference.onnx_session import open_session
 from lightning_modules.inference.protocols import Detections, Tensors
 from lightning_modules.stage2.spec import Selection
-
 
 
 def weight_location(name: str) -> str:
@@ -30,13 +30,14 @@ def open_graph(graph: bytes, tensors: Tensors) -> Any:
 
 
 class OnnxBoneDetector:
-    def __init__(self, tensors: Tensors, graph: bytes, features_graph: bytes | None) -> None:
-        self._tensors = tensors
-        self._detect = open_graph(graph, tensors)
-        self._describe = features_graph and open_graph(features_graph, tensors)
+    """`tensors` reads the weights anew at each call, so that memory holds only the session's."""
 
-    def tensors(self) -> Tensors:
-        return self._tensors
+    def __init__(
+        self, tensors: Callable[[], Tensors], graph: bytes, features_graph: bytes | None
+    ) -> None:
+        self.tensors, weights = tensors, tensors()
+        self._detect = open_graph(graph, weights)
+        self._describe = features_graph and open_graph(features_graph, weights)
 
     def __call__(self, grey: np.ndarray) -> np.ndarray:
         return self._detect.run(None, {"grey": grey})[0]
@@ -48,12 +49,9 @@ class OnnxBoneDetector:
 
 
 class OnnxCropReader:
-    def __init__(self, tensors: Tensors, graph: bytes, selection: Selection) -> None:
-        self._tensors, self._selection = tensors, selection
-        self._session = open_graph(graph, tensors)
-
-    def tensors(self) -> Tensors:
-        return self._tensors
+    def __init__(self, tensors: Callable[[], Tensors], graph: bytes, selection: Selection) -> None:
+        self.tensors, self._selection = tensors, selection
+        self._session = open_graph(graph, tensors())
 
     def __call__(self, crops: np.ndarray, views: np.ndarray) -> Detections:
         logit, boxes, logits, heat_maps = self._session.run(None, {"crops": crops, "views": views})

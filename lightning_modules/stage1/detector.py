@@ -1,20 +1,14 @@
 """What stage 1 asks of a detector."""
 
 from abc import ABC, abstractmethod
-from enum import StrEnum
 from importlib.util import find_spec
 from typing import Any
 
 from torch import Tensor, nn
 
 from datamodules.errors import InputError
+from lightning_modules.stage1.spec import LocalizerKind
 from lightning_modules.training.pretrained import Weights
-
-
-class LocalizerKind(StrEnum):
-    FASTER_RCNN = "faster_rcnn"
-    ONE_STAGE = "one_stage"
-    ANNOTATED = "annotated"
 
 
 class Detector(nn.Module, ABC):

@@ -6,8 +6,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from datamodules.errors import InputError
 from datamodules.storage.atomic import replacing
+from datamodules.storage.versioned import damaged
 
 
 def serialized(module: nn.Module) -> bytes:
@@ -34,11 +34,3 @@ def load_weights(module: nn.Module, path: Path) -> None:
     except RuntimeError as error:
         raise damaged(path, error) from None
     module.eval()
-
-
-def damaged(path: Path, cause: object) -> InputError:
-    first_line = str(cause).strip().partition("\n")[0]
-    return InputError(
-        f"{path} is missing or damaged ({first_line}). Copy it again, or delete its folder and "
-        "train again."
-    )

@@ -46,13 +46,20 @@ def test_offline_runs_hold_the_metrics_and_nothing_that_names_a_patient(phantoms
         assert json.dumps(result.metrics["study"]["brier"]).encode() in run
         assert b"stage2.schedule.steps" in run
         missing = [name for names in charted for name in names if name.encode() not in run]
-        assert all(re.match("validation/|test/boxes/(OBL|SCAPHOID)", name) for name in missing)
+        assert all(re.match("test/boxes/(OBL|SCAPHOID)", name) for name in missing)
     secrets = ["phantom00", "images/", "secret-cohort", str(phantoms), "image-file"]
     for run in runs:
         assert not [text for text in secrets if text.encode() in run]
 
 
-def test_pictures_go_to_wandb_on_request_without_names(phantoms, tmp_path):
+def test_an_untested_fold_logs_its_validation_and_nothing_of_the_test(phantoms, tmp_path):
+    quick_run(phantoms, tmp_path / "out", "wandb.mode=offline", "wandb.pictures=true", "test=false")
+    (run,) = map(contents, tmp_path.glob("out/wandb/offline-run-*"))
+    assert b"validation/accuracy" in run
+    assert not [name for name in (b"test/", b"roc/", b"worst/") if name in run]
+
+
+def test_overlays_go_to_wandb_on_request_without_names(phantoms, tmp_path):
     quick_run(phantoms, tmp_path / "out", "wandb.mode=offline", "wandb.pictures=true")
     (run,) = tmp_path.glob("out/wandb/offline-run-*")
     assert len(list(run.glob("files/**/*.png"))) == 6

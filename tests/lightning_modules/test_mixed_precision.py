@@ -2,7 +2,8 @@
 
 import torch
 
-from lightning_modules.stage1.detector import LocalizerKind, build_detector
+from lightning_modules.stage1.detector import build_detector
+from lightning_modules.stage1.spec import LocalizerKind
 from tests.helpers import TINY, needs_detectron2
 
 BONE = torch.tensor([[1061.0, 1203.0, 1131.0, 1301.0]])
