@@ -18,9 +18,9 @@ def export(config: DictConfig) -> None:
         from experiments.results.models import find_model
         from lightning_modules.bundle import save_bundle
 
-    model = find_model(Path(config.model), sensitivity=config.sensitivity)
+    model = find_model(config.model, sensitivity=config.sensitivity, parts=config.parts)
     with output_folder(out, "export", config.overwrite) as scratch:
-        save_bundle(model, scratch)
+        save_bundle(model, scratch, portable=True)
     print(*model.describe(), f"Bundle: {out}", sep="\n")
 
 
