@@ -23,7 +23,8 @@ _TEXT_KEYS = {
     *("model", "init", "input", "external", "ap", "la", "study", "reference", "parts"),
     "hydra.sweep.dir",
     *("stage1.weights", "stage2.weights", "stage1.d2_config"),
-    *("bone_classes", "fracture_classes", "ignore_classes"),
+    *("bone_classes", "fracture_classes", "healthy_classes", "ignore_classes"),
+    *("columns", "values", "views", "labelling"),
 }
 _PACKAGES = ("__main__", "callbacks", "datamodules", "experiments", "lightning_modules")
 _ERROR_LINES_SHOWN = 20

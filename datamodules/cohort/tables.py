@@ -14,6 +14,7 @@ from datamodules.images.views import SIDES, view_cell
 from datamodules.storage.cells import (
     Parser,
     filled,
+    identifier,
     number,
     one_of,
     or_blank,
@@ -24,6 +25,7 @@ from datamodules.storage.cells import (
 from datamodules.storage.sheets import read_sheet
 
 IMAGES, FRACTURES = "images.csv", "fractures.csv"
+VIEW_SOURCE = "view_source"
 
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true"], 1),
@@ -61,7 +63,7 @@ def read_images(root: Path, errors: list[str]) -> pd.DataFrame:
         )
     required: dict[str, Parser] = {
         "study": filled,
-        "patient": filled,
+        "patient": lambda cell: identifier(filled(cell)),
         "view": view_cell,
         "path": _image_path(root),
     }
@@ -87,7 +89,7 @@ def read_fractures(root: Path, errors: list[str]) -> pd.DataFrame:
 
 
 def subgroup_columns(images: pd.DataFrame) -> list[str]:
-    fixed = {"study", "patient", "view", "path", "fractured", "fold", *UPRIGHT_COLUMNS}
+    fixed = {"study", "patient", "view", "path", "fractured", "fold", VIEW_SOURCE, *UPRIGHT_COLUMNS}
     return [column for column in images if column not in fixed]
 
 

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from datamodules.images import tags
 from datamodules.images.file_names import NameClues, read_name
 from datamodules.images.image import View
-from datamodules.images.renaming import without_roboflow_suffix
+from datamodules.images.renaming import without_added_ending
 from datamodules.images.views import most_specific, sides_in, views_in
 
 Choice = TypeVar("Choice")
@@ -42,7 +42,7 @@ class Clues:
 
 
 def read_clues(name: str, header: Dataset | None) -> Clues:
-    return weigh_clues(read_tagged(header), read_name(without_roboflow_suffix(name)))
+    return weigh_clues(read_tagged(header), read_name(without_added_ending(name)))
 
 
 def weigh_clues(tagged: Tagged, name: NameClues) -> Clues:

@@ -11,6 +11,18 @@ _TYPES = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES))
 _ROBOFLOW = re.compile(rf"(?:(?:[-_.](?:{_TYPES}))*[-_.]rf[-_.][0-9a-z]{{20,32}})+$", re.I)
 _LABEL_STUDIO = re.compile(r"^(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})(?:-|__)")
 _SPLIT_FOLDER = re.compile(r"(?<![^/])(?:train|valid|val|test)/(?:images/)?", re.I)
+_MARK_DIGITS = 12
+_LABELLING_MARK = re.compile(rf"[-_]id([0-9a-f]{{{_MARK_DIGITS}}})(?![0-9a-f])")
+
+
+def labelling_mark(fingerprint: str) -> str:
+    """What `prepare` puts in the name of an image for labelling."""
+    return f"id{fingerprint[:_MARK_DIGITS]}"
+
+
+def labelling_mark_in(name: str) -> str:
+    match = _LABELLING_MARK.search(name)
+    return labelling_mark(match[1]) if match else ""
 
 
 def without_suffix(name: str) -> str:
@@ -18,8 +30,9 @@ def without_suffix(name: str) -> str:
     return re.sub(rf"(?<=[^/])(?:\.(?:{_TYPES}))+$", "", name, flags=re.I)
 
 
-def without_roboflow_suffix(name: str) -> str:
-    return _ROBOFLOW.sub("", without_suffix(name))
+def without_added_ending(name: str) -> str:
+    """Less its file type, Roboflow's ending, and our mark for labelling."""
+    return _LABELLING_MARK.sub("", _ROBOFLOW.sub("", without_suffix(name)))
 
 
 def without_upload_prefix(name: str) -> str:
@@ -30,9 +43,9 @@ def without_upload_prefix(name: str) -> str:
 def original_names(names: Collection[str]) -> dict[str, str]:
     """Without file types. A step that would give two images one name is not taken for them.
 
-    Only Roboflow's augmented copies of one image come to share a name.
+    Only Roboflow's augmented copies, and repeats written for labelling, come to share a name.
     """
-    originals = {name: without_roboflow_suffix(name) for name in names}
+    originals = {name: without_added_ending(name) for name in names}
     stems = set(originals.values())
     if _are_uploads(stems):
         originals = _where_unique(originals, {stem: without_upload_prefix(stem) for stem in stems})

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 
 from datamodules.cohort.spellings import text_key
 from datamodules.images.views import LETTER
-from datamodules.importers.draft import ImageFile, grouped_by
+from datamodules.importers.draft import OTHER_PART, ImageFile, grouped_by
 
 WRIST, HIP = "wrist", "hip"
-OTHER_PART = "another body part"
 # Hand and forearm images show the wrist.
 _PARTS = {
     WRIST: "wrists?|scaphoid|navicular|carp(?:al|us)|hands?|forearm|radius|handgelenk|unterarm"

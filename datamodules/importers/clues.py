@@ -4,7 +4,7 @@ from pydicom import Dataset
 
 from datamodules.images.clues import Tagged, read_tagged, weigh_clues
 from datamodules.images.file_names import NameClues, read_name
-from datamodules.images.renaming import without_roboflow_suffix
+from datamodules.images.renaming import without_added_ending
 from datamodules.importers.body_parts import body_part
 from datamodules.importers.draft import ImageFile
 
@@ -14,7 +14,7 @@ def read_clues(image: ImageFile, header: Dataset | None) -> None:
     image.patient = image.tagged_patient = tags.patient
     image.accession, image.study_uid, image.date = tags.accession, tags.study_uid, tags.date
     image.tagged_side, image.body_part = tags.side, body_part(tags.anatomy)
-    image.original_name = without_roboflow_suffix(image.name)
+    image.original_name = without_added_ending(image.name)
     set_view_and_side(image, tags, read_name(image.original_name))
 
 

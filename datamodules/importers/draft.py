@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from datamodules.cohort.tables import VIEW_SOURCE
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.images.clues import Tagged
 
 SKIP = "skip"  # in place of a view: do not use the image
+OTHER_PART = "another body part"
 
 
 @dataclass(eq=False)
@@ -38,10 +40,14 @@ class ImageFile:
     own_visit: str = ""  # by its name or tags, before any sheet
     named_after: str = ""  # the 00123 of 00123_AP0 and 00123_AP1, where no tag names the visit
     sheet_patient: str = ""
+    row_without_patient: str = ""  # its row, where other rows name their patient
+    label_is_blank: bool = False  # the sheet says that its diagnosis is not known
+    visit_is_patient: bool = False  # nothing but its patient says which study it is of
     study_is_stated: bool = False  # by its own row in a sheet
 
     view: str = ""
     views_disagree: bool = False
+    view_is_found: bool = False  # by the wrist finder
     side: str = ""
     visit: str = ""  # a visit has a study for each wrist
     study: str = ""
@@ -50,11 +56,19 @@ class ImageFile:
     fractured: int | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # the sheet's further columns
     labelled: bool = False  # somebody looked for fractures in it
+    shows_fracture: bool = False  # by a box, a tag or an attribute
+    proposed: bool = False  # its boxes are a model's
     bone: np.ndarray | None = None  # x1, y1, x2, y2
     fractures: list[np.ndarray] = field(default_factory=list)  # each cx, cy, w, h, angle
 
     left_out: str = ""  # why it is not in the cohort: a fixed phrase, then any detail after a colon
     undecided: bool = False  # the user can bring it in
+
+    def state_view(self, view: str) -> None:
+        """The user's word, which also overrules a tag that names another body part."""
+        self.view = view or self.view
+        if view and self.left_out.startswith(OTHER_PART):
+            self.left_out, self.undecided = "", False
 
     def leave_undecided(self, reason: str) -> None:
         self.left_out, self.undecided = reason, True
@@ -82,6 +96,7 @@ class Draft:
     study_errors: dict[str, list[str]] = field(default_factory=dict)  # contradictions, by study
     unused: list[tuple[str, str]] = field(default_factory=list)  # sheet rows, each with why
     unused_labels: list[tuple[str, str]] = field(default_factory=list)
+    stray_findings: list[str] = field(default_factory=list)  # visits of labels with no image
     skipped: dict[str, str] = field(default_factory=dict)  # the kinds of files that are no images
     notes: list[str] = field(default_factory=list)
 
@@ -108,6 +123,9 @@ class Draft:
             rows.append(dict(zip(columns, cells, strict=True)) | image.facts)
         images = pd.DataFrame(rows, columns=None if rows else columns)
         images = images.astype({name: "Int64" for name in ("fractured", "fold") if name in images})
+        if any(image.view_is_found for image in self.files):
+            sources = ["finder" if image.view_is_found else "stated" for image in self.kept]
+            images[VIEW_SOURCE] = sources
         return images if images.side.any() else images.drop(columns="side")
 
     def fractures(self) -> pd.DataFrame:

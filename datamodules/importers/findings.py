@@ -65,8 +65,20 @@ def _notes(draft: Draft) -> list[str]:
     if count := sum(image.undecided for image in draft.files):
         notes.append(
             f"Images whose view, side or study is undecided: {count}. "
-            f"Fill in {UNDECIDED}, and run the same command again."
+            f"Fill in {UNDECIDED}, or give rules with views=, and run the command again."
         )
+    kept = draft.kept
+    if count := sum(image.view_is_found for image in kept):
+        notes.append(f"Views that the wrist finder gave: {count}. Check them on the page.")
+    if count := sum(image.tagged_side not in ("", image.side) for image in kept):
+        notes.append(f"Images whose side in the sheet overrules another in their tags: {count}.")
+    if count := sum(image.proposed for image in kept):
+        notes.append(
+            f"Images whose boxes have scores, so that they are a model's, unchecked: {count}. "
+            "They call no study healthy."
+        )
+    if kept and all(image.bone is None for image in kept):
+        notes.append("No bone boxes: a run takes each wrist as the bone (localizer=wrist).")
     if count := len({image.study for image in draft.kept if image.fractured is None}):
         notes.append(f"Studies with no label: {count}. They are not healthy: runs leave them out.")
     return notes

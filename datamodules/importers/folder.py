@@ -1,31 +1,38 @@
 """A hospital's folder of images, with its sheet and labels, to a draft of a cohort."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from datamodules.importers.classes import Classes
 from datamodules.importers.draft import SKIP, Draft, ImageFile
-from datamodules.importers.labels import Classes, attach_labels, box_errors, read_annotations
+from datamodules.importers.labels import attach_labels, read_annotations
+from datamodules.importers.marks import box_errors
 from datamodules.importers.pairing import pair_studies
 from datamodules.importers.scan import inspect_image, scan_folder
-from datamodules.importers.sheet_rows import Sheet, join_image_rows, join_study_rows, load_sheet
+from datamodules.importers.sheet_columns import Sheet, Wording, load_sheet
+from datamodules.importers.sheet_rows import join_image_rows, join_study_rows
+from datamodules.importers.view_rules import FindView, apply_view_rules, find_missing_views
 from datamodules.importers.visits import name_visits, share_sides
 
 
 def import_folder(
     images: Path,
     *,
-    sheets: list[Path],
+    sheets: Mapping[Path, Wording],
     labels: tuple[Path, str] | None,
     classes: Classes,
-    ours: Collection[Path] = (),
+    view_rules: Mapping[str, str],
+    find_view: FindView | None,
+    is_ours: Callable[[Path], bool],
 ) -> Draft:
     """`labels` is a path and its format. A later sheet's cells come before an earlier one's."""
     draft = Draft()
-    loaded = [sheet for path in sheets if (sheet := load_sheet(path, draft.errors))]
+    loaded = [load_sheet(path, draft.errors, wording=wording) for path, wording in sheets.items()]
     annotations = read_annotations(*labels, draft.errors) if labels else []
-    scan_folder(images, ours.__contains__, draft, inspect_image)
+    scan_folder(images, is_ours, draft, inspect_image)
     name_visits(draft.files)
-    join_sheets(loaded, draft)
+    apply_view_rules(view_rules, draft)
+    join_sheets([sheet for sheet in loaded if sheet], draft)
 
     for image in draft.files:
         if image.left_out or image.view == SKIP:
@@ -33,6 +40,8 @@ def import_folder(
         errors = [f"{image.file} {error}" for error in box_errors(image)]
         draft.errors += [image.error] if image.error else errors
     attach_labels(annotations, classes, draft)
+    if find_view and not draft.errors:
+        find_missing_views(draft, find_view)
     pair_studies(draft)
     draft.errors += [error for errors in draft.study_errors.values() for error in errors]
     if not draft.files:

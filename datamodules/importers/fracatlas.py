@@ -9,8 +9,9 @@ import pandas as pd
 from datamodules.errors import InputError
 from datamodules.images.image import View
 from datamodules.images.store import map_in_threads
+from datamodules.importers.classes import Classes
 from datamodules.importers.draft import Draft, ImageFile
-from datamodules.importers.labels import Classes, attach_labels, read_annotations
+from datamodules.importers.labels import attach_labels, read_annotations
 from datamodules.importers.scan import inspect_image
 
 CENTRES = Path(__file__).with_name("fracatlas_centres.csv")

@@ -8,8 +8,9 @@ import pandas as pd
 from datamodules.errors import InputError
 from datamodules.images.image import View
 from datamodules.images.store import map_in_threads
+from datamodules.importers.classes import Classes
 from datamodules.importers.draft import Draft, ImageFile
-from datamodules.importers.labels import Classes, attach_labels, read_annotations
+from datamodules.importers.labels import attach_labels, read_annotations
 from datamodules.importers.scan import inspect_image, walk
 from datamodules.storage.cells import Parser, filled, one_of, parse_cells, whole_number
 from datamodules.storage.sheets import read_sheet

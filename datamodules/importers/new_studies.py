@@ -12,7 +12,7 @@ from datamodules.importers.draft import SKIP, Draft, ImageFile, grouped_by
 from datamodules.importers.folder import join_sheets
 from datamodules.importers.pairing import pair_studies
 from datamodules.importers.scan import add_preview, read_tags, scan_folder
-from datamodules.importers.sheet_rows import load_sheet
+from datamodules.importers.sheet_columns import load_sheet
 from datamodules.importers.visits import name_visits
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from datamodules.cohort.checks import too_many_images
 from datamodules.cohort.spellings import identifier_key, text_key, usual_spellings
-from datamodules.images.image import MAX_STUDY_IMAGES
+from datamodules.images.image import MAX_STUDY_IMAGES, View
 from datamodules.importers.draft import SKIP, Draft, ImageFile, grouped_by, known
 from datamodules.importers.patients import forget_placeholders, name_patients
 from datamodules.importers.visits import may_be_both_wrists
@@ -30,13 +30,16 @@ def pair_studies(draft: Draft, need_views: bool = True) -> None:
         _leave_out_unclear(group, need_views)
         if errors:
             draft.study_errors[study] = errors
-    stray_fractures = [image.visit for image in draft.files if image.undecided and image.fractures]
+    paired = {image for _, group in studies for image in group if not image.undecided}
+    unused = [image.visit for image in draft.files if image.shows_fracture and image not in paired]
+    stray_fractures = [*unused, *draft.stray_findings]
     for study, group in studies:
-        in_doubt = any(starts_with(visit, group[0].visit) for visit in stray_fractures)
-        _label(study, group, in_doubt, draft.errors)
+        names = known([group[0].visit, group[0].own_visit])
+        in_doubt = any(_starts_with(stray, name) for stray in stray_fractures for name in names)
+        _label(study, group, in_doubt, draft)
 
 
-def starts_with(name: str, visit: str) -> bool:
+def _starts_with(name: str, visit: str) -> bool:
     return name.startswith(visit) and not name[len(visit) :][:1].isalnum()
 
 
@@ -82,6 +85,7 @@ def _leave_out_copies(study: list[ImageFile]) -> None:
             key=lambda image: (
                 bool(image.view),
                 len(image.fractures),
+                image.shows_fracture,
                 image.bone is not None,
                 image.labelled,
                 -len(image.name),
@@ -114,27 +118,40 @@ def _contradictions(name: str, study: list[ImageFile]) -> Iterator[str]:
 def _leave_out_unclear(study: list[ImageFile], need_views: bool) -> None:
     kept = [image for image in study if not image.left_out]
     both_wrists = may_be_both_wrists(kept) and not all(image.study_is_stated for image in kept)
+    views = [image.view for image in kept if image.view]
+    # Two APs of one patient may be retakes or follow-ups, and nothing says which.
+    two_visits = any(i.visit_is_patient and not i.study_is_stated for i in kept) and (
+        len(set(views)) < len(views) or len(kept) > len(View)
+    )
     for image in kept:
-        if both_wrists:
+        if two_visits:
+            image.leave_undecided("no study: its patient has a view twice, so maybe two visits")
+        elif both_wrists:
             image.leave_undecided("no side: with two APs and two laterals, it may be both wrists")
         elif need_views and not image.view:
             cause = "its clues disagree" if image.views_disagree else "nothing names one"
             image.leave_undecided(f"no view: {cause}")
 
 
-def _label(name: str, study: list[ImageFile], in_doubt: bool, errors: list[str]) -> None:
+def _label(name: str, study: list[ImageFile], in_doubt: bool, draft: Draft) -> None:
     """A fracture counts in any image. Healthy needs a look at all that are kept.
 
-    A study is `in_doubt` while an undecided image with a fracture may turn out to be its own.
+    A study is `in_doubt` while an unused image or label with a fracture may turn out to be its own.
     """
+    errors = draft.errors
     fractured = _agreed(name, "fractured", study, lambda image: image.fractured, errors)
     fold = _agreed(name, "fold", study, lambda image: image.facts.get("fold"), errors)
-    marked = [image.name for image in study if image.fractures]
+    for image in study:
+        if image.proposed and image.shows_fracture and fractured == 0:
+            image.fractures, image.shows_fracture = [], False
+            draft.unused_labels.append((image.name, "a model's fracture in a healthy study"))
+    marked = [image.name for image in study if image.shows_fracture]
     if marked and fractured == 0:
         errors.append(
             f"{marked[0]} has a fracture label, but the sheet calls study {name} healthy. "
             "Correct one of the two."
         )
+    in_doubt |= any(image.label_is_blank for image in study)
     looked_at = not in_doubt and all(image.labelled for image in study if not image.left_out)
     if fractured is None and (marked or looked_at):
         fractured = int(bool(marked))

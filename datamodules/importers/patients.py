@@ -1,9 +1,8 @@
 """One name for each patient, from the sheet and the DICOM tags together."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from datamodules.cohort.spellings import identifier_key, usual_spellings
 from datamodules.importers.draft import Draft, ImageFile, grouped_by, known
@@ -31,15 +30,9 @@ def forget_placeholders(images: list[ImageFile], draft: Draft) -> None:
 
 def name_patients(images: list[ImageFile], draft: Draft) -> None:
     """Images are of one patient if the sheet, the tags, the visit or the file names say so."""
-    links = DisjointSet(images)
-    first: dict[tuple[str, str], ImageFile] = {}
-    for image in images:
-        for link in _links(image):
-            links.merge(image, first.setdefault(link, image))
-
     draft.errors += _misplaced_rows(images)
     nameless, merged = [], []
-    for group in map(list, links.subsets()):
+    for group in _linked_groups(images):
         in_sheet = [image.sheet_patient for image in group if image.sheet_patient]
         in_tags = [image.tagged_patient for image in group if image.tagged_patient]
         spellings = set(usual_spellings(in_sheet or in_tags, identifier_key).values())
@@ -55,11 +48,34 @@ def name_patients(images: list[ImageFile], draft: Draft) -> None:
             "Names that the tags or the sheet show to be one patient, and that share a fold: "
             f"{'; '.join(sorted(merged))}."
         )
+    draft.errors += [
+        f"{image.row_without_patient}: patient is empty, as under a merged cell, and no tag "
+        "names one. Fill it in, or this patient's visits may cross folds."
+        for image in nameless
+        if image.row_without_patient
+    ]
     if count := len({image.visit for image in nameless}):
         draft.notes.append(
             f"Visits with no patient in the sheet or the DICOM tags: {count}. Each counts as a "
             "patient of its own, so follow-ups may cross folds. Give the sheet a patient column."
         )
+
+
+def _linked_groups(images: list[ImageFile]) -> Iterator[list[ImageFile]]:
+    sharing = defaultdict(list)
+    for image in images:
+        for link in _links(image):
+            sharing[link].append(image)
+    seen: set[ImageFile] = set()
+    for first in (image for image in images if image not in seen):
+        group = [first]
+        seen.add(first)
+        for image in group:  # it grows meanwhile
+            for link in _links(image):
+                new = [other for other in dict.fromkeys(sharing.pop(link, [])) if other not in seen]
+                seen.update(new)
+                group += new
+        yield group
 
 
 def _links(image: ImageFile) -> Iterator[tuple[str, str]]:

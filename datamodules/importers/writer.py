@@ -9,6 +9,7 @@ import pandas as pd
 from datamodules.cohort.tables import FRACTURES, IMAGES
 from datamodules.importers.draft import Draft, ImageFile
 from datamodules.importers.lookup import ImageLookup
+from datamodules.importers.sheet_columns import EXPLANATIONS
 from datamodules.storage.sheets import read_sheet, write_sheet
 
 UNDECIDED, LEFT_OUT, CHECK = "undecided.csv", "left_out.csv", "check.html"
@@ -33,7 +34,7 @@ def write_tables(draft: Draft, out: Path, scratch: Path, copy_images: bool) -> N
 def _ask_about_undecided(draft: Draft, existing: Path, target: Path) -> None:
     """Add to the user's answers."""
     answers = read_sheet(existing, ["path"]) if existing.exists() else undecided_table([])
-    lookup = ImageLookup(draft.files)
+    lookup = ImageLookup(draft.files, list(answers.path))
     asked = {image for path in answers.path for image in lookup.find(path)}
     if new := [image for image in draft.files if image.undecided and image not in asked]:
         write_sheet(pd.concat([answers, undecided_table(new)], ignore_index=True), target)
@@ -41,5 +42,5 @@ def _ask_about_undecided(draft: Draft, existing: Path, target: Path) -> None:
 
 def undecided_table(images: list[ImageFile]) -> pd.DataFrame:
     """Cells start empty: a spreadsheet would turn 00123 into 123."""
-    paths = {"path": [f"./{image.name}" for image in images]}
-    return pd.DataFrame(paths, columns=["path", "view", "side", "study", "patient"])
+    rows = [(f"./{i.name}", "", "", "", "", i.tags.description, i.left_out) for i in images]
+    return pd.DataFrame(rows, columns=["path", "view", "side", "study", "patient", *EXPLANATIONS])

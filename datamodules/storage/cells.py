@@ -36,6 +36,15 @@ def filled(cell: str) -> str:
     return cell
 
 
+def identifier(cell: str) -> str:
+    """What a spreadsheet or a typist left in place of one would merge or split patients."""
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", cell, re.I):
+        raise ValueError("A spreadsheet rounded it: format the column as text, and enter it again")
+    if re.fullmatch(r"[\W_]+|#[A-Z/0]+[!?]?|ditto|idem|(same )?as above", cell, re.I):
+        raise ValueError("Write the name or the number itself")
+    return cell
+
+
 def posix_path(cell: str) -> str:
     return posixpath.normpath(filled(cell).replace("\\", "/"))
 

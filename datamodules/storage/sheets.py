@@ -3,18 +3,19 @@
 import csv
 import io
 import re
-import warnings
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from datamodules.errors import InputError
+from datamodules.storage.workbooks import read_tabs
 
 MAX_SHEET_MEGABYTES = 50
-MAX_WORKBOOK_ROWS = 200_000
 _SEPARATORS = ",;\t|"
 _MAX_ROWS_ABOVE_HEADER = 50
 # A spreadsheet would run these as formulas. An apostrophe before them says that they are text.
@@ -31,7 +32,7 @@ def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) 
 
     def names_in(row: Iterable[str]) -> list[str]:
         names = (re.sub(r"[\s-]+", "_", _text(cell).lower()) for cell in row)
-        return [aliases.get(name.replace("_", ""), name) for name in names]
+        return [aliases.get(column_key(name), name) for name in names]
 
     try:
         if path.stat().st_size > MAX_SHEET_MEGABYTES * 1e6:
@@ -54,7 +55,7 @@ def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) 
         cells = [_text(cell) for cell in record]
         if any(cells[len(names) :]):
             overlong.append(str(number))
-        elif any(cells):
+        elif any(cells) and not _repeats(cells, header):
             rows[number] = (cells + [""] * len(names))[: len(names)]
     if overlong:
         raise InputError(
@@ -63,6 +64,10 @@ def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) 
         )
     sheet = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
     return sheet[[name for name in names if name]]
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name).lower())
 
 
 def write_sheet(table: pd.DataFrame, path: Path) -> None:
@@ -77,6 +82,12 @@ def write_sheet(table: pd.DataFrame, path: Path) -> None:
 def _text(cell: str) -> str:
     cell = cell.strip()
     return re.sub(f"^'{_FORMULA}", "", cell) if cell.startswith("'") else cell
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """As where two tables were pasted together, or the header's cells span two rows."""
+    same = [cell == _text(name) for cell, name in zip(cells, header, strict=False) if cell]
+    return len(same) > 1 and all(same)
 
 
 def _missing(required: Required, names: Sequence[str]) -> list[str]:
@@ -99,24 +110,40 @@ def _read_csv(path: Path, lacks: Lacks) -> tuple[int, list[list[str]]]:
             ((start, separator) for start in starts for separator in _SEPARATORS),
             key=lambda guess: len(lacks(parse([lines[guess[0]]], guess[1])[0])),
         )
-        return start, parse(lines[start:], separator)
+        return start, _records(path, lines, start, separator)
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(f"{path.name}: {error}. Save it again as CSV.") from None
 
 
-def _read_workbook(path: Path, lacks: Lacks) -> tuple[int, list[list[str]]]:
-    import openpyxl  # slow to import
+def _records(path: Path, lines: list[str], start: int, separator: str) -> list[list[str]]:
+    """A cell in quotes may span lines, but one that takes in whole rows has a stray quote."""
+    # The reader ends an open cell silently at the end of the file. An added line shows that.
+    body = [*lines[start:-1], lines[-1].rstrip("\n") + "\n", "\n"]
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
+    records: list[list[str]] = []
+    first = 0
+    with suppress(csv.Error):  # the cell grew too long
+        for record in reader:
+            spanned = body[first : reader.line_num]
+            rows = sum(
+                line.count(separator) >= len((records or [record])[0]) - 1 for line in spanned
+            )
+            if len(spanned) > 1 and (rows > 1 or reader.line_num == len(body)):
+                break
+            records.append(record)
+            first = reader.line_num
+    if first < len(body):
+        raise InputError(
+            f'{path.name} line {start + first + 1}: a cell opens a quote (") that is not closed in '
+            "its row, and would swallow the rows below. Close it, or remove it."
+        )
+    return records
 
-    try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            tabs = {tab.title: _rows_of(path, tab) for tab in book.worksheets}
-    except (InputError, OSError):
-        raise
-    except Exception as error:  # the zip and XML readers share no base class
-        raise InputError(f"{path.name} is damaged ({error}). Save it again as .xlsx.") from None
+
+def _read_workbook(path: Path, lacks: Lacks) -> tuple[int, list[list[str]]]:
+    tabs = read_tabs(path)
     lacking, start, title = min(
         (len(lacks(row)), start, title)
         for title, rows in tabs.items()
@@ -126,23 +153,3 @@ def _read_workbook(path: Path, lacks: Lacks) -> tuple[int, list[list[str]]]:
     if not lacking and len(fitting) > 1:
         raise InputError(f"{path.name}: the tabs {', '.join(fitting)} all fit. Keep one of them.")
     return start, tabs[title][start:]
-
-
-def _rows_of(path: Path, tab: Any) -> list[list[str]]:
-    tab.reset_dimensions()  # other programs state them wrongly
-    rows = []
-    for number, row in enumerate(tab.iter_rows()):
-        if number < MAX_WORKBOOK_ROWS:
-            rows.append([_as_shown(cell) for cell in row])
-        elif any(cell.value is not None for cell in row):
-            raise InputError(f"{path.name} has over {MAX_WORKBOOK_ROWS:,} rows. Split the cohort.")
-    return rows or [[]]
-
-
-def _as_shown(cell: Any) -> str:
-    """The number 123 in the format 00000 is the name 00123."""
-    value = cell.value
-    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
-        zeros = re.fullmatch("0+", cell.number_format or "")
-        return str(int(value)).zfill(len(zeros[0]) if zeros else 0)
-    return "" if value is None else str(value)
