@@ -55,11 +55,17 @@ def join_study_rows(sheet: Sheet, draft: Draft) -> set[ImageFile]:
             for image in found:
                 if _is_first_row(image, number, row_of, sheet, draft.errors):
                     _apply_to_study(row, image)
-                    image.visit = image.visit or max(
-                        known(i.visit for i in found), default=row["patient"]
-                    )
+                    _give_visit(row, image, found)
     _note_blanks(row_of, sheet)
     return set(row_of)
+
+
+def _give_visit(row: dict[str, Any], image: ImageFile, found: list[ImageFile]) -> None:
+    """For an image that was joined by its folder or its name alone."""
+    if not image.visit:
+        stated = row["accession"] or row["study_uid"]
+        image.visit = max(known(other.visit for other in found), default=stated or row["patient"])
+        image.visit_is_patient = not stated
 
 
 def _too_many(found: list[ImageFile], row: dict[str, Any]) -> str:

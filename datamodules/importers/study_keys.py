@@ -24,13 +24,20 @@ class StudyLookup:
         for column in ("study_uid", "accession"):
             if found := self._matches(column, row[column]):
                 return found
-        if not row["study"]:
-            if row["study_uid"] or row["accession"]:
-                return []
-            return self._matches("patient", row["patient"]) or self._by_name(row["patient"])
         # Studies may be numbered within each patient: 00123/1, or 00123_1_AP.
-        own = self._by_name(f"{row['patient']}/{row['study']}") if row["patient"] else []
-        return own or self._by_name(row["study"])
+        numbered = row["patient"] and row["study"] and f"{row['patient']}/{row['study']}"
+        names = [numbered, row["study"], row["accession"], row["study_uid"]]
+        if not any(names):
+            return self._matches("patient", row["patient"]) or self._by_name(row["patient"])
+        found = next(filter(None, map(self._by_name, names)), [])
+        # An image whose tags have another number than the row's is of another study.
+        return [
+            image
+            for image in found
+            if not (
+                (row["accession"] and image.accession) or (row["study_uid"] and image.study_uid)
+            )
+        ]
 
     def _by_name(self, name: str | None) -> list[ImageFile]:
         found = self._matches("visit", name) or self._matches("path", name)

@@ -131,7 +131,7 @@ def test_a_study_is_unlabelled_only_without_any_label_or_box(cohort_dir):
     with edit_table(cohort_dir / "images.csv") as images:
         images.loc[[0, 1, 2, 6, 7], "fractured"] = ""
     faults = faults_of(cohort_dir)
-    assert all(text in faults for text in ["2 faults", "rows 2, 3: study", "row 4: study"])
+    assert all(text in faults for text in ["2 errors", "rows 2, 3: study", "row 4: study"])
 
 
 def test_names_stay_text(cohort_dir):

@@ -1,7 +1,6 @@
 import shutil
 import unicodedata
 
-import cv2
 import openpyxl
 import pytest
 from pydicom import uid
@@ -12,37 +11,8 @@ from datamodules.images.radiograph import decode_radiograph
 from datamodules.importers.draft import ImageFile
 from datamodules.importers.lookup import ImageLookup
 from tests.dicom_files import dataset, noise, save
-from tests.helpers import edit_table, prepared, python, quick_run, read_text_table
-
-
-def write_images(folder, *names):
-    for number, name in enumerate(names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        cv2.imencode(".png", noise(number))[1].tofile(folder / name)
-    return folder
-
-
-def write_export(folder, *images):
-    """Each is a visit's number and tags. Patient 00<n> has accession number A<n>."""
-    for number, (visit, tags) in enumerate(images):
-        known = {"PatientID": f"00{visit}", "AccessionNumber": f"A{visit}"}
-        data = dataset(noise(number), StudyInstanceUID=f"1.2.{visit}", **known | tags)
-        save(data, folder / f"PA0/ST0/IM{number}")
-    return folder
-
-
-def view(position, side="", **tags):
-    return {"ViewPosition": position, "ImageLaterality": side, **tags}
-
-
-def rows(images, *columns):
-    images = images.assign(file=images.path.str.rpartition("/")[2])
-    return [" ".join(row) for row in images[list(columns)].to_numpy()]
-
-
-def reasons(out):
-    table = read_text_table(out / "left_out.csv")
-    return dict(zip(table["item"].str.rpartition("/")[2], table.reason, strict=True))
+from tests.exports import prepared, reasons, rows, view, write_export, write_images
+from tests.helpers import edit_table, python, quick_run, read_text_table
 
 
 @pytest.mark.parametrize(
