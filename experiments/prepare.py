@@ -6,6 +6,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from datamodules.errors import CohortError, InputError
+from datamodules.geometry.excerpts import Excerpt
 from datamodules.images.image import Image, View
 from datamodules.importers import writer
 from datamodules.importers.classes import Classes
@@ -107,7 +108,7 @@ def _sure_view(image: Image) -> View | None:
     """The view of the image's wrists, if the finder is sure of each, and they agree."""
     from lightning_modules.finder import builtin_finder  # most exports never need it
 
-    wrists = builtin_finder().find(image.pixels)
+    wrists = builtin_finder().find(Excerpt.whole(image).pixels)
     views = {wrist.view if wrist.view_is_sure else None for wrist in wrists}
     return views.pop() if len(views) == 1 else None
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from datamodules.cohort.checks import study_errors
-from datamodules.cohort.folds import assign_folds, split_faults
+from datamodules.cohort.folds import assign_folds, split_errors
 from datamodules.importers.draft import Draft, grouped_by
 from datamodules.importers.writer import UNDECIDED
 
@@ -36,7 +36,7 @@ def review(draft: Draft) -> Review:
     fingerprints = {image.name: image.fingerprint for image in draft.files}
     obstacles = list(study_errors(images))
     unfit = (
-        list(split_faults(images, int(fold), fingerprints))
+        list(split_errors(images, int(fold), fingerprints))
         for fold in sorted(folds.dropna().unique())
     )
     obstacles += next(filter(None, unfit), [])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from datamodules.errors import InputError
 from datamodules.images.image import View
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.importers.classes import Classes
 from datamodules.importers.draft import Draft, ImageFile
 from datamodules.importers.labels import attach_labels, read_annotations

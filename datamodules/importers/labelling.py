@@ -6,7 +6,7 @@ import cv2
 
 from datamodules.images.radiograph import WHITE, decode_radiograph
 from datamodules.images.renaming import labelling_mark
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.importers.draft import ImageFile, grouped_by
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from datamodules.cohort.tables import IMAGES
 from datamodules.errors import InputError
 from datamodules.images.image import View
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.importers.draft import SKIP, Draft, ImageFile, grouped_by
 from datamodules.importers.folder import join_sheets
 from datamodules.importers.pairing import pair_studies

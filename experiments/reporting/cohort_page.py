@@ -11,7 +11,7 @@ import pandas as pd
 
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS, upright_to_rotated
 from datamodules.images.radiograph import decode_radiograph
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.importers.draft import Draft, ImageFile, grouped_by
 from datamodules.importers.findings import Review
 from datamodules.importers.writer import LEFT_OUT

@@ -49,7 +49,8 @@ def with_attribute(tool, name, value):
         return {"shapes": [mark | {"attributes": {name: value}}]}
     if tool == "rolabelimg":
         box = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>20</xmax><ymax>20</ymax></bndbox>"
-        more = f"<attributes><attribute><name>{name}</name><value>{value}</value></attribute></attributes>"
+        more = f"<attribute><name>{name}</name><value>{value}</value></attribute>"
+        more = f"<attributes>{more}</attributes>"
         return f"<annotation><object><name>scaphoid</name>{box}{more}</object></annotation>"
     place = {"x": 10, "y": 10, "width": 50, "height": 50}
     region = {"id": "r", "original_width": 32, "original_height": 40}

@@ -21,7 +21,8 @@ from tests.helpers import read_text_table
 
 def test_columns_and_values_are_mapped(tmp_path):
     export = write_export(tmp_path / "in", *[(n, view("PA")) for n in (1, 2, 3)])
-    text = "Exam no.,MRI diagnosis,Fracture,Hand,Name\nA1,Fracture,n,1,Ann\nA2,no fracture,y,2,Bo\nA3,?,n,1,Cy"
+    text = "Exam no.,MRI diagnosis,Fracture,Hand,Name\n"
+    text += "A1,Fracture,n,1,Ann\nA2,no fracture,y,2,Bo\nA3,?,n,1,Cy"
     columns = "columns=exam no.=accession; MRI diagnosis=fractured; Hand=side; Name="
     images = with_sheet(export, text, columns, "values=fracture=1; no fracture=0; ?=; 1=L; 2=R")
     assert rows(images, "study", "fractured", "side") == ["A1 1 L", "A2 0 R", "A3  L"]
