@@ -4,9 +4,9 @@ from pathlib import Path
 
 import cv2
 
+from datamodules.images.parallel import map_in_threads
 from datamodules.images.radiograph import WHITE, decode_radiograph
 from datamodules.images.renaming import labelling_mark
-from datamodules.images.parallel import map_in_threads
 from datamodules.importers.draft import ImageFile, grouped_by
 
 

@@ -11,9 +11,9 @@ from pydicom import Dataset
 from datamodules.errors import InputError
 from datamodules.images import dicom
 from datamodules.images.contrast import equalize
+from datamodules.images.parallel import map_in_threads
 from datamodules.images.radiograph import dicom_header, fingerprint, preview_radiograph
 from datamodules.images.renaming import IMAGE_SUFFIXES
-from datamodules.images.parallel import map_in_threads
 from datamodules.importers.clues import read_clues
 from datamodules.importers.draft import Draft, ImageFile
 

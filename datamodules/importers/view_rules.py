@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 from datamodules.cohort.spellings import text_key
 from datamodules.images.image import Image, View
-from datamodules.images.radiograph import read_image
 from datamodules.images.parallel import map_in_threads
+from datamodules.images.radiograph import read_image
 from datamodules.importers.draft import Draft
 from datamodules.importers.sheet_columns import view_or_skip
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from datamodules.errors import InputError
 from datamodules.geometry.wrist import Wrist
+from datamodules.images.parallel import map_in_threads
 from datamodules.images.radiograph import decode_radiograph, fingerprint
-from datamodules.images.store import map_in_threads
 from datamodules.importers.fracatlas import OUTLINES
 from datamodules.importers.labels import read_annotations
 from datamodules.importers.shapes import smallest_box

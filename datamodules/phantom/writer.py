@@ -11,7 +11,7 @@ from datamodules.cohort.tables import FRACTURES, IMAGES
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
 from datamodules.images.image import View
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.phantom.drawing import draw_wrist
 from datamodules.storage.atomic import claim, staged
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from datamodules.geometry.boxes import UPRIGHT_COLUMNS, upright_to_rotated
-from datamodules.images.radiograph import decode_radiograph
 from datamodules.images.parallel import map_in_threads
+from datamodules.images.radiograph import decode_radiograph
 from datamodules.importers.draft import Draft, ImageFile, grouped_by
 from datamodules.importers.findings import Review
 from datamodules.importers.writer import LEFT_OUT
