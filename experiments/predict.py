@@ -1,4 +1,4 @@
-"""Apply a model: `python -m experiments.predict model=RUN|BUNDLE input=DIR out=DIR`."""
+"""Apply a model: `python -m experiments.predict model=MODEL input=DIR out=DIR`."""
 
 from pathlib import Path
 
@@ -21,16 +21,16 @@ def predict(config: DictConfig) -> None:
         from experiments.prediction.output import predict_into
         from experiments.results.folder import REPORT
         from experiments.results.models import find_model
-        from experiments.training.trainer import Hardware
 
     if config.accelerator not in ("auto", "cpu", "cuda"):
         raise InputError(f"accelerator={config.accelerator} must be auto, cpu or cuda.")
-    model = find_model(Path(config.model), Hardware(config.accelerator).device, config.sensitivity)
+    model = find_model(config.model, config.accelerator, config.sensitivity, config.parts)
     model.require_localizer()
     intake = _one_study(config) if one_study else _folder(config)
     with output_folder(out, "predict", config.overwrite) as scratch:
         summary = predict_into(scratch, model, intake, config.dicom)
-    print(*model.describe(), *summary, f"Report: {out / REPORT}", sep="\n")
+    lines = [*summary.alerts, *model.describe(), summary.counts, *summary.notes]
+    print(*lines, f"Report: {out / REPORT}", sep="\n")
 
 
 def _folder(config: DictConfig) -> Intake:

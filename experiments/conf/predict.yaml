@@ -2,7 +2,7 @@ defaults:
   - command
   - _self_
 
-model: null # a bundle, a fold's folder, or a run, whose folds then make an ensemble
+model: null # builtin, a bundle, a fold's folder, or a run, whose folds then make an ensemble
 out: null # the folder to write
 input: null # a folder of radiographs, searched to any depth
 sheet: null # gives views, sides and studies where names and tags do not
@@ -12,8 +12,9 @@ study: null # that study's name
 side: null # its side, L or R
 sensitivity: null # set the threshold for this sensitivity, in place of the stored one
 dicom: true # for DICOM input, also write a structured report and a secondary capture
+parts: null # a module of yours to import, for a model that was trained with parts from it
 accelerator: auto # cpu or cuda
-overwrite: false # replace an earlier output of this command
+overwrite: false # replace an earlier output of this command, unless it was edited
 
 hydra:
   help:

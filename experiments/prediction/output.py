@@ -1,151 +1,70 @@
-"""A model applied to new studies, one at a time, and the folder that this writes."""
+"""A model applied to new studies, one on each core, and the folder that this writes."""
 
 import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pandas as pd
-from pydicom import Dataset
-from tqdm import tqdm
 
-from datamodules.cohort.studies import Status
-from datamodules.errors import InputError
-from datamodules.images.image import View
-from datamodules.images.radiograph import decode_radiograph, dicom_header, fingerprint
-from datamodules.images.store import read_ahead
-from datamodules.importers.new_studies import Intake, NewStudy
+from datamodules.cohort.coco_export import write_boxes
+from datamodules.images.store import map_in_threads
+from datamodules.importers.new_studies import Intake
 from datamodules.importers.writer import UNDECIDED, undecided_table
 from datamodules.storage.sheets import write_sheet
-from experiments.reporting.overlay import draw_overlay, verdict
+from experiments.prediction.outcome import OVERLAYS, Outcome, answer_study, caveats
+from experiments.prediction.summary import Summary, summarize
+from experiments.reporting.overlay import verdict
 from experiments.reporting.templates import render
-from experiments.results.folder import BOXES, PREDICTIONS, REPORT
-from lightning_modules.inference.answers import Answer, Marks, NamedAnswer, tabulate
+from experiments.results.folder import BOXES, COCO, PREDICTIONS, REPORT
+from lightning_modules.inference.answers import Marks, NamedAnswer, tabulate
 from lightning_modules.inference.model import Model
 
-FILES, NOTES, OVERLAYS, DICOM = "files.csv", "notes.txt", "overlays", "dicom"
+FILES, NOTES = "files.csv", "notes.txt"
+_FILE_COLUMNS = ["path", "study", "view", "reason", "overlay", "view_from"]
 _NOTES_SHOWN = 3
 
 
-@dataclass
-class _Outcome:
-    study: NewStudy
-    answer: Answer
-    overlay: str = ""  # its path in the output folder
-    seen: bool = False  # the model learnt from one of its pictures
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass
-class _Loaded:
-    pixels: dict[View, np.ndarray]
-    headers: dict[View, Dataset]
-    fault: str
-
-
-def predict_into(folder: Path, model: Model, intake: Intake, dicom: bool) -> list[str]:
-    """Write everything, and return a summary for the terminal."""
+def predict_into(folder: Path, model: Model, intake: Intake, dicom: bool) -> Summary:
     (folder / OVERLAYS).mkdir()
-    loaded = tqdm(
-        read_ahead(_load, intake.studies), "Predicting", len(intake.studies), delay=2, mininterval=2
-    )
-    outcomes = [
-        _answer(model, study, pictures, folder, _file_stem(number, study.name), dicom)
-        for number, (study, pictures) in enumerate(zip(intake.studies, loaded, strict=True), 1)
-    ]
-    named = [
-        NamedAnswer(o.study.name, {v: p.name for v, p in o.study.pictures.items()}, o.answer)
-        for o in outcomes
-    ]
-    predictions = tabulate(named).decided(model.thresholds)
-    write_sheet(predictions.studies, folder / PREDICTIONS)
-    write_sheet(predictions.boxes, folder / BOXES)
-    files = [*_file_rows(outcomes), *((name, "", "", why, "") for name, why in intake.passed_over)]
-    columns = ["path", "study", "view", "reason", "overlay"]
-    write_sheet(pd.DataFrame(sorted(files), columns=columns), folder / FILES)
-    undecided = [
-        picture for study in intake.studies for picture in study.others if picture.undecided
-    ]
-    if undecided:
-        write_sheet(undecided_table(undecided), folder / UNDECIDED)
 
+    def answer(number: int) -> Outcome:
+        study = intake.studies[number]
+        return answer_study(model, study, folder, _file_stem(number + 1, study.name), dicom)
+
+    with _one_thread_a_study():
+        outcomes = map_in_threads(answer, range(len(intake.studies)), "Predicting")
+    _write_tables(folder, model, outcomes, intake)
     notes = [*intake.notes, *(note for outcome in outcomes for note in outcome.notes)]
-    if len(notes) > _NOTES_SHOWN:
-        (folder / NOTES).write_text("\n".join(notes) + "\n", encoding="utf-8")
-        notes[_NOTES_SHOWN:] = [f"{NOTES} has {len(notes) - _NOTES_SHOWN} more such notes."]
-    if undecided:
-        notes.append(
-            f"Pictures with no view or side: {len(undecided)}. "
-            f"Fill in a copy of {UNDECIDED}, and pass it as sheet=."
-        )
-    if seen := sum(outcome.seen for outcome in outcomes):
-        notes.append(f"Studies that the model learnt from, so that their answers flatter: {seen}.")
-    decisions = [outcome.answer.decision for outcome in outcomes]
-    counts = (
-        f"Studies: {len(outcomes)}. Fracture suspected: {decisions.count(True)}. "
-        f"No fracture found: {decisions.count(False)}. Not assessed: {decisions.count(None)}."
-    )
+    summary = summarize(outcomes, [*_ask_about_images(folder, intake), *_capped(folder, notes)])
     assessed = [outcome for outcome in outcomes if outcome.answer.p_fracture is not None]
     render(
         "predictions.html.jinja",
         folder / REPORT,
         title="Predictions",
-        counts=counts,
-        notes=notes,
+        summary=summary,
         card=model.describe(),
+        card_notes=caveats(model),
         verdict=verdict,
         assessed=sorted(assessed, key=lambda outcome: -(outcome.answer.p_fracture or 0)),
         not_assessed=[outcome for outcome in outcomes if outcome.answer.p_fracture is None],
     )
-    return [counts, *notes]
+    return summary
 
 
-def _load(study: NewStudy) -> _Loaded:
-    loaded = _Loaded({}, {}, study.fault)
-    for view, picture in study.pictures.items():
-        try:
-            header = dicom_header(picture.file)
-            loaded.pixels[view] = decode_radiograph(picture.file, header)
-            loaded.headers |= {} if header is None else {view: header}
-        except InputError as error:
-            picture.error = str(error)
-            loaded.fault = loaded.fault or picture.error
-    return loaded
-
-
-def _answer(
-    model: Model, study: NewStudy, loaded: _Loaded, folder: Path, stem: str, dicom: bool
-) -> _Outcome:
-    answer = Answer(Status.NOT_ASSESSED, loaded.fault)
-    if not loaded.fault:
-        answer = model.assess(loaded.pixels, study.side).decided(model.thresholds)
-    if loaded.fault and not loaded.pixels:
-        return _Outcome(study, answer)
-    # Drawn without the reason for a bad file, since that holds its path.
-    shown = replace(answer, reason="its files cannot be used") if loaded.fault else answer
-    overlay = draw_overlay(loaded.pixels, shown)
-    boxes_only = {view: Marks(marks.bones, marks.fractures) for view, marks in answer.marks.items()}
-    outcome = _Outcome(
-        study, replace(answer, marks=boxes_only, members={}), f"{OVERLAYS}/{stem}.png"
-    )
-    outcome.seen = any(model.has_seen(fingerprint(p)) for p in loaded.pixels.values())
-    cv2.imencode(".png", cv2.cvtColor(overlay, cv2.COLOR_RGB2BGR))[1].tofile(
-        folder / outcome.overlay
-    )
-    # A study whose files are at fault may mix patients, and must not be filed under one of them.
-    if dicom and loaded.headers and not loaded.fault:
-        from experiments.prediction.dicom_out import write_dicom  # slow to import
-
-        (folder / DICOM).mkdir(exist_ok=True)
-        try:
-            write_dicom(loaded.headers, study.side, answer, overlay, folder / DICOM / stem)
-        except Exception as error:  # pydicom parses a header lazily, with errors of many classes
-            for written in (folder / DICOM).glob(f"{stem}-*"):
-                written.unlink()
-            outcome.notes.append(f"No DICOM output for {study.name}: {error}.")
-    return outcome
+@contextmanager
+def _one_thread_a_study() -> Iterator[None]:
+    """A library that splits a sum over threads gives answers that depend on their number."""
+    with ExitStack() as restore:
+        restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        if torch := sys.modules.get("torch"):  # imported only by a model that needs it
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
 
 
 def _file_stem(number: int, name: str) -> str:
@@ -153,14 +72,48 @@ def _file_stem(number: int, name: str) -> str:
     return f"{number:04}-{re.sub(r'[^A-Za-z0-9-]+', '_', name)[:60]}"
 
 
-def _file_rows(outcomes: list[_Outcome]) -> Iterator[tuple[str, ...]]:
-    for outcome in outcomes:
-        for picture in [*outcome.study.pictures.values(), *outcome.study.others]:
-            why = picture.error or picture.left_out
-            yield (
-                picture.name,
-                outcome.study.name,
-                picture.view,
-                why,
-                "" if why else outcome.overlay,
-            )
+def _write_tables(folder: Path, model: Model, outcomes: list[Outcome], intake: Intake) -> None:
+    named = [
+        NamedAnswer(outcome.study.name, [file.name for file in outcome.study.files], outcome.answer)
+        for outcome in outcomes
+    ]
+    predictions = tabulate(named).decided(model.thresholds)
+    write_sheet(predictions.studies, folder / PREDICTIONS)
+    write_sheet(predictions.boxes, folder / BOXES)
+    readable = (file for study in intake.studies for file in study.files if not file.error)
+    write_boxes(predictions.boxes, {file.name: file.size for file in readable}, folder / COCO)
+    rows = [row for outcome in outcomes for row in _file_rows(outcome)]
+    rows += [(name, "", "", why, "", "") for name, why in intake.passed_over]
+    write_sheet(pd.DataFrame(sorted(rows), columns=_FILE_COLUMNS), folder / FILES)
+
+
+def _file_rows(outcome: Outcome) -> Iterator[tuple[str, ...]]:
+    study, answer = outcome.study, outcome.answer
+    for file, found in zip_longest(study.files, answer.images):
+        marks = found or Marks()
+        reason = "" if marks.used else file.error or marks.note or answer.reason
+        overlay = "" if file.error else outcome.overlay
+        view_from = "finder" if marks.view and not file.view else ""
+        yield file.name, study.name, str(file.view or marks.view or ""), reason, overlay, view_from
+    for file in study.left_out:
+        yield file.name, study.name, file.view, file.error or file.left_out, "", ""
+
+
+def _ask_about_images(folder: Path, intake: Intake) -> list[str]:
+    """The finder can give a view, but only a sheet can say which images belong together."""
+    unclear = [file for study in intake.studies for file in study.left_out if file.undecided]
+    unclear += [f for study in intake.studies for f in study.files if not f.view and not f.error]
+    if not unclear:
+        return []
+    write_sheet(undecided_table(unclear), folder / UNDECIDED)
+    return [
+        f"Images whose tags and names leave their view or side open: {len(unclear)}. "
+        f"To settle or pair them, fill in a copy of {UNDECIDED}, and pass it as sheet=."
+    ]
+
+
+def _capped(folder: Path, notes: list[str]) -> list[str]:
+    if len(notes) <= _NOTES_SHOWN:
+        return notes
+    (folder / NOTES).write_text("\n".join(notes) + "\n", encoding="utf-8")
+    return [*notes[:_NOTES_SHOWN], f"{NOTES} has {len(notes) - _NOTES_SHOWN} more such notes."]

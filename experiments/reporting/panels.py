@@ -1,4 +1,4 @@
-"""Parts of pictures, and boxes to draw over them, for a page's SVG."""
+"""Parts of images, and boxes to draw over them, for a page's SVG."""
 
 import base64
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _HEAT_BGR, _HEAT_OPACITY = (140, 20, 255), 190
 
 
 class Panel(NamedTuple):
-    window: tuple[int, int, int, int]  # x, y, width, height in the picture's pixels
+    window: tuple[int, int, int, int]  # x, y, width, height in the image's pixels
     jpeg: str  # base64
 
 
@@ -28,10 +28,17 @@ def close_up(pixels: np.ndarray, box: np.ndarray, sides: float) -> Panel:
 
 
 def close_up_window(pixels: np.ndarray, box: np.ndarray, sides: float) -> np.ndarray:
-    """x1, y1, x2, y2 of a square round the rotated box, of that many times its longer side."""
+    """x1, y1, x2, y2 of a square around the rotated box, of that many times its longer side."""
     reach, limits = sides * box[2:4].max() / 2, np.array(pixels.shape[::-1])
     low = np.clip(box[:2] - reach, 0, limits - 1).astype(int)
     return np.concatenate([low, np.clip(box[:2] + reach, low + 1, limits).astype(int)])
+
+
+def shrunk(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Averaged down to that width and height, by halves first, which OpenCV does much faster."""
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def outlines(boxes: dict[str, np.ndarray]) -> list[tuple[str, str]]:
@@ -61,6 +68,6 @@ def _panel(pixels: np.ndarray, window: np.ndarray) -> Panel:
     part, zoom = pixels[y1:y2, x1:x2], PANEL_PIXELS / max(x2 - x1, y2 - y1)
     if zoom < 1:
         size = max(round(zoom * (x2 - x1)), 1), max(round(zoom * (y2 - y1)), 1)
-        part = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
+        part = shrunk(part, size)
     jpeg = cv2.imencode(".jpg", equalize(part, None, 1), [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
     return Panel((x1, y1, x2 - x1, y2 - y1), base64.b64encode(jpeg.tobytes()).decode())
