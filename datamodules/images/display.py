@@ -11,6 +11,7 @@ from datamodules.images.shutters import with_shutters
 
 GREY = ("MONOCHROME1", "MONOCHROME2")
 _WORD = 2**16
+_ROWS_AT_ONCE = 64  # indices for a whole image would take four times its memory
 
 
 def displayed(stored: np.ndarray, header: Dataset, step: int = 1) -> np.ndarray:
@@ -23,7 +24,10 @@ def displayed(stored: np.ndarray, header: Dataset, step: int = 1) -> np.ndarray:
         # Through a table, since an image has far fewer levels than pixels.
         low, high = int(stored.min()), int(stored.max())
         table = _grey_levels(np.arange(low, high + 1), header)
-        shown = table.take(np.subtract(stored, low, dtype=np.intp))
+        shown = np.empty(stored.shape, np.float32)
+        for top in range(0, len(stored), _ROWS_AT_ONCE):
+            rows = slice(top, top + _ROWS_AT_ONCE)
+            table.take(np.subtract(stored[rows], low, dtype=np.intp), out=shown[rows], mode="clip")
     return with_shutters(_without_padding(shown, stored, header), header, step)
 
 
