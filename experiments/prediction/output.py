@@ -11,7 +11,7 @@ import cv2
 import pandas as pd
 
 from datamodules.cohort.coco_export import write_boxes
-from datamodules.images.store import map_in_threads
+from datamodules.images.parallel import map_in_threads
 from datamodules.importers.new_studies import Intake
 from datamodules.importers.writer import UNDECIDED, undecided_table
 from datamodules.storage.sheets import write_sheet

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lightning_modules.evaluation.thresholds import HeldOut, Rate
 
 PURPOSE = "Research software, not a medical device. Not for diagnosis."
+SYNTHETIC = "Trained on SYNTHETIC data: its answers say nothing about patients."
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def card_text(card: Card, threshold: float, calibrated: bool, has_finder: bool) 
     """The card in sentences, for people."""
     lines = [PURPOSE, *card.notes]
     if card.synthetic:
-        lines.append("Trained on SYNTHETIC data: its answers say nothing about patients.")
+        lines.append(SYNTHETIC)
     if not has_finder:
         lines.append(
             "It has no wrist finder: images must lie, and be scaled, as those in training."
