@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument(
         "--robustness", action="store_true", help="score --model on altered images of --data"
     )
-    parser.add_argument("--model", help="builtin, a bundle or a run; for --predict, builtin if none")
+    parser.add_argument("--model", help="a bundle, a run or builtin (the default of --predict)")
     parser.add_argument("--data", type=Path, help="a cohort, for --robustness")
     parser.add_argument("--out", type=Path, help="a CSV file for each answer of --robustness")
     options = parser.parse_args()

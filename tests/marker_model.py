@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from lightning_modules.stage1.localizers import WristLocalizer
 
 from datamodules.geometry.wrist import Wrist
 from datamodules.images.image import View
@@ -11,6 +10,7 @@ from lightning_modules.inference.answers import Finding, Marks
 from lightning_modules.inference.card import Card
 from lightning_modules.inference.model import Model
 from lightning_modules.inference.pipeline import Pipeline
+from lightning_modules.stage1.localizers import WristLocalizer
 
 NOTE = "It has never seen a scaphoid."
 BAR = (50, 90, 74, 96)  # x1, y1, x2, y2

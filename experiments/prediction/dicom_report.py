@@ -19,7 +19,7 @@ _FRACTURE = ("125605004", "SCT", "Fracture of bone")
 _VERDICTS = {
     None: ("373068000", "SCT", "Undetermined"),
     True: ("52101004", "SCT", "Present"),
-    False: ("2667000", "SCT", "Absent"),
+    False: ("272519000", "SCT", "Absent"),
 }
 
 

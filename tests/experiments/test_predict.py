@@ -99,10 +99,10 @@ def test_every_view_and_repeat_is_assessed(predicted, folder, out):
 
 
 def test_two_patients_with_one_study_name_get_an_answer_each(predicted, folder, tmp_path):
-    rows = ["path,Study ID,patient"]
+    rows = ["path,side,Study ID,patient"]
     for number, patient in enumerate("ab"):
         files = write_study(folder, number, patient == "a", PatientID=patient)
-        rows += [f"{file.relative_to(folder)},1,{patient}" for file in files]
+        rows += [f"{file.relative_to(folder)},,1,{patient}" for file in files]
     (tmp_path / "sheet.csv").write_text("\n".join(rows))
     assert predicted(f"sheet={tmp_path}/sheet.csv").decision.to_dict() == {"a-1": "1", "b-1": "0"}
 
