@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -6,10 +7,18 @@ from datamodules.phantom import write_phantom_cohort
 from tests.helpers import REPOSITORY, TINY_STAGE1, edit_table, quick_run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_users_cache(tmp_path_factory):
+    """For the fixtures that outlast a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     """No test may find another's localizer, or leave links in the user's cache."""
-    monkeypatch.setattr("experiments.training.stage1.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +37,10 @@ def cohort_dir(phantoms, tmp_path):
 
 @pytest.fixture(scope="session")
 def stored(tmp_path_factory):
-    """A phantom `cohort` and a `run` of fold 3 on tiny networks by 0.1.0, and `run-0.2.0`."""
+    """A phantom `cohort`, and fold 3 of it on tiny networks by each release.
+
+    They are `run` (by 0.1.0), `run-0.2.0`, `run-0.3.0` (a committee) and `texture-0.3.0`.
+    """
     folder = tmp_path_factory.mktemp("stored")
     for release in REPOSITORY.glob("tests/stored/*.zip"):
         shutil.unpack_archive(release, folder)
@@ -37,17 +49,19 @@ def stored(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(stored, tmp_path_factory):
-    """Folds 2 and 3 of a run whose networks work, since they start from the stored ones."""
-    out = tmp_path_factory.mktemp("trained")
+    """Folds 2 and 3 of the stored cohort, without a finder. Read-only.
+
+    Their networks work, since they start from stored ones. Those are made to forget that they know
+    this cohort, so the metrics are optimistic.
+    """
+    from lightning_modules.bundle import load_bundle, save_bundle
+
+    start, out = tmp_path_factory.mktemp("start"), tmp_path_factory.mktemp("trained")
+    save_bundle(replace(load_bundle(stored / "run/fold3/model"), seen=frozenset()), start)
     keep = [f"stage{stage}.schedule.learning_rate=1e-6" for stage in (1, 2)]
     stage1 = ["long_side=192", "window=96", "min_score=0.3", "confident_score=0.6"]
-    keep.append("trainer.precision=32-true")
+    keep += ["trainer.precision=32-true", f"init={start}"]
     settings = [*TINY_STAGE1, *keep, *(f"stage1.{setting}" for setting in stage1)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("experiments.training.stage1.user_cache_path", lambda _: out / "cache")
-        for fold in (2, 3):
-            start = f"init={stored}/run/fold3/model"
-            quick_run(
-                stored / "cohort", out, f"fold={fold}", start, *settings, localizer="one_stage"
-            )
+    for fold in (2, 3):
+        quick_run(stored / "cohort", out, f"fold={fold}", *settings, localizer="one_stage")
     return out

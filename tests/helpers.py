@@ -1,3 +1,5 @@
+"""What imports torch is imported where it is used, so that a light test starts at once."""
+
 import os
 import subprocess
 import sys
@@ -10,10 +12,6 @@ import pytest
 from hydra import compose, initialize_config_module
 
 from experiments.cli import quote_paths
-from experiments.prepare import prepare
-from experiments.sweeps.plan import plain_config
-from experiments.training.fold import run_fold
-from experiments.training.settings import parse_settings
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -35,20 +33,28 @@ QUICK_STAGE1 = [
     "stage1.weights=random",
     "stage1.schedule.steps=2",
     "stage1.long_side=128",
+    "stage1.wrist_pixels=64",
     "stage1.min_score=0.01",
     "stage1.confident_score=1",
 ]
 
 
 def configure(*overrides):
+    """The typed settings of `run`, and the plain config that they come from."""
+    from experiments.sweeps.plan import plain_config
+    from experiments.training.settings import parse_settings
+
     with initialize_config_module("experiments.conf", version_base="1.3"):
         config = plain_config(compose("run", quote_paths(list(overrides))))
     return parse_settings(config), config
 
 
 def quick_overrides(data, out, localizer="annotated"):
-    stage1 = [] if localizer == "annotated" else QUICK_STAGE1
+    """One tiny network, and no finder unless the localizer is the wrist."""
+    stage1 = [] if localizer in ("annotated", "wrist") else QUICK_STAGE1
     place = [
+        "recipe=fast",
+        f"finder={'builtin' if localizer == 'wrist' else 'none'}",
         "fold=3",
         f"data={data}",
         f"out={out}",
@@ -59,6 +65,8 @@ def quick_overrides(data, out, localizer="annotated"):
 
 
 def quick_run(data, out, *overrides, localizer="annotated"):
+    from experiments.training.fold import run_fold
+
     return run_fold(configure(*quick_overrides(data, out, localizer), *overrides)[0])
 
 
@@ -70,6 +78,8 @@ def command(function, *overrides):
 
 def prepared(images, out, *overrides):
     """Run `experiments.prepare`, and return its images.csv."""
+    from experiments.prepare import prepare
+
     command(prepare, f"images={images}", f"out={out}", *overrides)
     return read_text_table(out / "images.csv")
 
