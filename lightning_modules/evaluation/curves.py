@@ -1,4 +1,4 @@
-"""The ROC, precision-recall and FROC curves."""
+"""The ROC, precision-recall, FROC and decision curves."""
 
 from typing import Any
 
@@ -36,13 +36,23 @@ class Roc:
         self.sensitivity, self.false_rate = rate(fractured == 1), rate(fractured != 1)
 
     def area(self) -> np.ndarray:
-        undefined = 0 * self.sensitivity[..., 0] * self.false_rate[..., 0]
-        return np.trapezoid(self.sensitivity, self.false_rate, axis=-1) + undefined
+        return self._if_defined(np.trapezoid(self.sensitivity, self.false_rate, axis=-1))
 
     def sensitivity_at(self, specificity: float) -> np.ndarray:
         """The best sensitivity of any threshold that keeps at least that specificity."""
         allowed = self.false_rate <= 1 - specificity + 1e-12
-        return np.max(self.sensitivity * allowed, axis=-1) + 0 * self.false_rate[..., 0]
+        return self._if_defined(np.max(self.sensitivity * allowed, axis=-1))
+
+    def _if_defined(self, values: np.ndarray) -> np.ndarray:
+        one_class = np.isnan(self.sensitivity[..., 0]) | np.isnan(self.false_rate[..., 0])
+        return np.where(one_class, np.nan, values)[()]
+
+
+def net_benefit(fractured: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Vickers and Elkin's: true positives per study, less false ones at the threshold's odds."""
+    treated = scores >= thresholds[:, None]
+    found, needless = ((treated & group).mean(axis=1) for group in (fractured, ~fractured))
+    return found - needless * thresholds / (1 - thresholds)
 
 
 def precision_at(fractured: np.ndarray, scores: np.ndarray, recall: np.ndarray) -> np.ndarray:
@@ -52,15 +62,15 @@ def precision_at(fractured: np.ndarray, scores: np.ndarray, recall: np.ndarray) 
 
 
 class Froc:
-    """From boxes with a `score` and a `hit`: recall, by false boxes per picture."""
+    """From boxes with a `score` and a `hit`: recall, by false boxes per image."""
 
-    def __init__(self, boxes: pd.DataFrame, true_boxes: int, pictures: int) -> None:
+    def __init__(self, boxes: pd.DataFrame, true_boxes: int, images: int) -> None:
         self.boxes = boxes
         counts = boxes.groupby("score").hit.agg(["sum", "size"])[::-1].cumsum()
         self.scores = counts.index.to_numpy(float)  # of each point after the origin
         hits, passed = (np.append(0, counts[column].to_numpy(float)) for column in counts)
         self.recall, self.precision = share(hits, true_boxes), share(hits, passed)
-        self.false_boxes = share(passed - hits, pictures)
+        self.false_boxes = share(passed - hits, images)
 
     def hits_at(self, false_boxes: float) -> pd.DataFrame:
         """The hits at the lowest threshold that lets at most so many false boxes pass."""
@@ -69,4 +79,6 @@ class Froc:
 
     def average_precision(self) -> float:
         """Without interpolation, as scikit-learn's."""
-        return float(np.sum(np.diff(self.recall) * self.precision[1:]) + 0 * self.recall[0])
+        if np.isnan(self.recall[0]):
+            return np.nan
+        return float(np.sum(np.diff(self.recall) * self.precision[1:]))

@@ -1,4 +1,4 @@
-"""Predicted boxes against the true ones of their picture."""
+"""Predicted boxes against the true ones of their image."""
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,25 @@ _PAIRS_PER_CALL = 16  # the op compares all with all, but a call costs as much a
 
 
 def match_bones(predictions: Predictions, truth: Truth) -> pd.DataFrame:
-    """A row per picture with a labelled bone."""
-    pictures = truth.pictures(predictions.studies).dropna(subset=UPRIGHT_COLUMNS)
-    boxes = upright_to_rotated(pictures[UPRIGHT_COLUMNS].to_numpy(float))
-    true = pd.DataFrame(boxes, pictures.index, ROTATED_COLUMNS).assign(path=pictures.path)
-    return _match(pictures, _ranked(predictions, BoxKind.BONE), true)
+    """A row per image with a labelled bone."""
+    images = truth.images_of(predictions.studies).dropna(subset=UPRIGHT_COLUMNS)
+    boxes = upright_to_rotated(images[UPRIGHT_COLUMNS].to_numpy(float))
+    true = pd.DataFrame(boxes, images.index, ROTATED_COLUMNS).assign(path=images.path)
+    return _match(images, _ranked(predictions, BoxKind.BONE), true)
 
 
 def match_fractures(predictions: Predictions, truth: Truth) -> pd.DataFrame:
-    """A row per picture, but for those of fractured studies that have no box."""
-    pictures, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
-    return _match(pictures, found, truth.fractures)
+    """A row per image, but for those of fractured studies that have no box."""
+    images, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
+    return _match(images, found, truth.fractures)
 
 
 def match_every_box(
     predictions: Predictions, truth: Truth, hit_iou: float, views: list[str]
 ) -> Froc:
     """From the best box down, each takes the free true box that it overlaps most."""
-    pictures, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
-    paths = pictures.path[pictures.view.isin(views)]
+    images, found = _judged(predictions, truth), _ranked(predictions, BoxKind.FRACTURE)
+    paths = images.path[images.view.isin(views)]
     found, fractures = (table[table.path.isin(paths)] for table in (found, truth.fractures))
     pairs = _overlaps(found, fractures)
     pairs = pairs[pairs.iou >= hit_iou].sort_values(["found", "iou"], ascending=[True, False])
@@ -44,8 +44,8 @@ def match_every_box(
 
 
 def _judged(predictions: Predictions, truth: Truth) -> pd.DataFrame:
-    pictures = truth.pictures(predictions.studies)
-    return pictures[(pictures.fractured == 0) | pictures.path.isin(truth.fractures.path)]
+    images = truth.images_of(predictions.studies)
+    return images[(images.fractured == 0) | images.path.isin(truth.fractures.path)]
 
 
 def _ranked(predictions: Predictions, kind: BoxKind) -> pd.DataFrame:
@@ -54,7 +54,7 @@ def _ranked(predictions: Predictions, kind: BoxKind) -> pd.DataFrame:
 
 
 def _overlaps(found: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
-    """A row for each two boxes of one picture: `path`, their positions in both tables, `iou`."""
+    """A row for each two boxes of one image: `path`, their positions in both tables, `iou`."""
     pairs = pd.merge(
         pd.DataFrame({"path": found.path.to_numpy(object), "found": range(len(found))}),
         pd.DataFrame({"path": true.path.to_numpy(object), "true": range(len(true))}),
@@ -67,12 +67,12 @@ def _overlaps(found: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(iou=torch.cat(ious).numpy().astype(float))
 
 
-def _match(pictures: pd.DataFrame, ranked: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
+def _match(images: pd.DataFrame, ranked: pd.DataFrame, true: pd.DataFrame) -> pd.DataFrame:
     """By the top box: `study`, `view`, `has_truth`, `score` (missing without a box) and `iou`."""
     top = ranked.drop_duplicates("path")
     ious = _overlaps(top, true).groupby("path").iou.max()
-    return pictures[["study", "view"]].assign(
-        has_truth=pictures.path.isin(true.path),
-        score=pictures.path.map(top.set_index("path").score).astype(float),
-        iou=pictures.path.map(ious).astype(float).fillna(0),
+    return images[["study", "view"]].assign(
+        has_truth=images.path.isin(true.path),
+        score=images.path.map(top.set_index("path").score).astype(float),
+        iou=images.path.map(ious).astype(float).fillna(0),
     )

@@ -1,12 +1,8 @@
-"""The figures of a set of decided predictions. One that is undefined is None.
-
-The `*_figures` functions take weights (..., rows): how often each row counts, as in a bootstrap.
-They give an array (...) for each figure, with NaN where it is undefined.
-"""
+"""The metrics of a set of decided predictions. One that is undefined is None."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,23 +14,44 @@ from lightning_modules.evaluation.subgroups import subgroups
 from lightning_modules.evaluation.tables import Predictions, Truth
 
 BONE_FOUND_IOU = 0.5
-Figures = dict[str, float | None]
-Weighted = dict[str, np.ndarray]
-Measure = Callable[[pd.DataFrame, np.ndarray], Weighted]
+ALL_VIEWS = "both"  # the key in metrics.json
+Metrics = dict[str, float | None]
+
+
+class Mean(NamedTuple):
+    """A metric that is the mean of `values` over the rows that `among` marks."""
+
+    values: np.ndarray
+    among: np.ndarray
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        """`weights` is (..., rows): how often each row counts, as in a bootstrap."""
+        return share(weights @ (self.values * self.among), weights @ self.among)
+
+    @property
+    def value(self) -> float | None:
+        return float(self.values[self.among].mean()) if self.among.any() else None
 
 
 def evaluate(
-    predictions: Predictions, true_crops: Predictions, truth: Truth, hit_iou: float
+    predictions: Predictions,
+    true_crops: Predictions,
+    truth: Truth,
+    hit_iou: float,
+    groups: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
-    """`true_crops` are the same model's answers when it is handed the labelled bone boxes."""
+    """`true_crops` are the same model's answers when it is handed the labelled bone boxes.
+
+    `groups` replaces the default subgroups.
+    """
 
     def boxes(answers: Predictions) -> dict:
-        return _per_view(match_fractures(answers, truth), partial(box_figures, hit_iou=hit_iou))
+        return _per_view(match_fractures(answers, truth), partial(box_means, hit_iou=hit_iou))
 
     studies = truth.labelled(predictions)
-    groups = subgroups(truth.images).reindex(studies.study)
+    groups = subgroups(truth.images) if groups is None else groups
     return {
-        "stage1": _per_view(match_bones(predictions, truth), bone_figures),
+        "stage1": _per_view(match_bones(predictions, truth), bone_means),
         "study": study_metrics(studies),
         "study_assessed_only": study_metrics(studies.dropna(subset="p_fracture")),
         "boxes": boxes(predictions),
@@ -44,18 +61,34 @@ def evaluate(
         },
         "subgroups": {
             f"{column} = {value}": study_metrics(members)
-            for column, values in groups.items()
-            for value, members in studies.groupby(values.to_numpy())
+            for column, values in groups.reindex(studies.study).items()
+            for value, members in studies.groupby(values.array, observed=True)
         },
     }
 
 
-def study_metrics(studies: pd.DataFrame) -> Figures:
+def study_metrics(studies: pd.DataFrame) -> Metrics:
+    """`studies` has a `p_fracture`, a `decision` and the label, `fractured`."""
+    means = {name: mean.value for name, mean in study_means(studies).items()}
+    jaccard, area = means.pop("jaccard"), float(Roc(*ranked(studies)).area())
+    return {
+        **study_counts(studies),
+        **means,
+        "f1": None if jaccard is None else f1_of(jaccard),
+        "auc": None if np.isnan(area) else area,
+    }
+
+
+def study_counts(studies: pd.DataFrame) -> dict[str, int]:
+    fractured, right = studies.fractured.to_numpy() == 1, is_right(studies)
     return {
         "studies": len(studies),
-        "fractured": int(studies.fractured.sum()),
+        "fractured": int(fractured.sum()),
         "not_assessed": int(studies.p_fracture.isna().sum()),
-        **_unweighted(studies, study_figures),
+        "tp": int(np.sum(fractured & right)),
+        "fp": int(np.sum(~fractured & ~right)),
+        "fn": int(np.sum(fractured & ~right)),
+        "tn": int(np.sum(~fractured & right)),
     }
 
 
@@ -63,69 +96,58 @@ def is_right(studies: pd.DataFrame) -> np.ndarray:
     return studies.decision.to_numpy(float, na_value=np.nan) == studies.fractured.to_numpy(float)
 
 
-def study_figures(studies: pd.DataFrame, weights: np.ndarray) -> Weighted:
-    """A study that was not assessed is a wrong decision, and takes the worst rank and score."""
-    fractured, right = studies.fractured.to_numpy() == 1, is_right(studies)
-    scores = ranks(fractured, studies.p_fracture.to_numpy(float))
-    studied, hits = weights.sum(axis=-1), weights @ (right & fractured)
-    called, broken = weights @ (right == fractured), weights @ fractured
+def ranked(studies: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each study is fractured, and its score for the curves."""
+    fractured = studies.fractured.to_numpy() == 1
+    return fractured, ranks(fractured, studies.p_fracture.to_numpy(float))
+
+
+def study_means(studies: pd.DataFrame) -> dict[str, Mean]:
+    """A study that was not assessed is a wrong decision, and takes the worst score."""
+    (fractured, scores), right = ranked(studies), is_right(studies)
+    called, every = right == fractured, np.ones(len(studies), bool)
     return {
-        "accuracy": share(weights @ right, studied),
-        "sensitivity": share(hits, broken),
-        "specificity": share(weights @ (right & ~fractured), studied - broken),
-        "precision": share(hits, called),
-        "f1": share(2 * hits, called + broken),
-        "auc": Roc(fractured, scores, weights).area(),
-        "brier": share(weights @ (scores.clip(0, 1) - fractured) ** 2, studied),
+        "accuracy": Mean(right, every),
+        "sensitivity": Mean(right, fractured),
+        "specificity": Mean(right, ~fractured),
+        "precision": Mean(right, called),
+        "jaccard": Mean(right, called | fractured),
+        "brier": Mean((scores.clip(0, 1) - fractured) ** 2, every),
     }
 
 
-def screening_figures(studies: pd.DataFrame, weights: np.ndarray, prevalence: float) -> Weighted:
-    fractured, figures = studies.fractured.to_numpy() == 1, study_figures(studies, weights)
-    roc = Roc(fractured, ranks(fractured, studies.p_fracture.to_numpy(float)), weights)
-    found, cleared = prevalence * figures["sensitivity"], (1 - prevalence) * figures["specificity"]
-    return {
-        "sensitivity_at_90": roc.sensitivity_at(0.9),
-        "sensitivity_at_95": roc.sensitivity_at(0.95),
-        "ppv": share(found, found + 1 - prevalence - cleared),
-        "npv": share(cleared, cleared + prevalence - found),
-    }
+def f1_of(jaccard: float) -> float:
+    """F1 follows from TP / (TP + FP + FN), which is a proportion and so has an exact interval."""
+    return 2 * jaccard / (1 + jaccard)
 
 
-def bone_figures(matches: pd.DataFrame, weights: np.ndarray) -> Weighted:
+def bone_means(matches: pd.DataFrame) -> dict[str, Mean]:
     """A bone that was not found counts with IoU 0."""
-    ious, pictures = matches.iou.to_numpy(), weights.sum(axis=-1)
-    return {
-        "recall": share(weights @ (ious >= BONE_FOUND_IOU), pictures),
-        "iou": share(weights @ ious, pictures),
-    }
+    ious, every = matches.iou.to_numpy(float).clip(0, 1), np.ones(len(matches), bool)
+    return {"recall": Mean(ious >= BONE_FOUND_IOU, every), "iou": Mean(ious, every)}
 
 
-def box_figures(matches: pd.DataFrame, weights: np.ndarray, hit_iou: float) -> Weighted:
+def box_means(matches: pd.DataFrame, hit_iou: float) -> dict[str, Mean]:
     """A misplaced box is a miss and a false alarm. IoU is the mean over hits."""
     called, has_truth = matches.score.notna().to_numpy(), matches.has_truth.to_numpy(bool)
-    hits = matches.iou.to_numpy() >= hit_iou
+    ious = matches.iou.to_numpy(float).clip(0, 1)
+    hits = ious >= hit_iou
     return {
-        "accuracy": share(weights @ (hits | ~(called | has_truth)), weights.sum(axis=-1)),
-        "recall": share(weights @ hits, weights @ has_truth),
-        "precision": share(weights @ hits, weights @ called),
-        "iou": share(weights @ (hits * matches.iou.to_numpy()), weights @ hits),
+        "accuracy": Mean(hits | ~(called | has_truth), np.ones(len(matches), bool)),
+        "recall": Mean(hits, has_truth),
+        "precision": Mean(hits, called),
+        "iou": Mean(ious, hits),
     }
 
 
 def by_view(matches: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The views that occur, and then all of them together, as "both"."""
+    """The views that occur, and then all of them together."""
     views = [view.value for view in View if (matches.view == view).any()]
-    return {view: matches[matches.view == view] for view in views} | {"both": matches}
+    return {view: matches[matches.view == view] for view in views} | {ALL_VIEWS: matches}
 
 
-def _per_view(matches: pd.DataFrame, measure: Measure) -> dict:
+def _per_view(matches: pd.DataFrame, means: Callable[[pd.DataFrame], dict[str, Mean]]) -> dict:
     return {
-        view: {"pictures": len(rows), **_unweighted(rows, measure)}
+        view: {"pictures": len(rows), **{name: mean.value for name, mean in means(rows).items()}}
         for view, rows in by_view(matches).items()
     }
-
-
-def _unweighted(rows: pd.DataFrame, measure: Measure) -> Figures:
-    figures = measure(rows, np.ones(len(rows)))
-    return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}

@@ -1,45 +1,38 @@
-"""Intervals by a bootstrap over patients, and paired tests between two systems."""
+"""A bootstrap over patients, and paired tests between two systems."""
 
-import warnings
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
-import pandas as pd
-from scipy.stats import binomtest, norm, rankdata
+from scipy.stats import binomtest, norm
 
-from lightning_modules.evaluation.metrics import Measure
+from lightning_modules.evaluation.auc import placements
+from lightning_modules.evaluation.intervals import Estimate
 
 RESAMPLES = 2000
 
 
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
+def patient_weights(patients: np.ndarray, count: int) -> np.ndarray:
+    """How often each row counts: once as it is, and then in each resample of `count` patients.
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Estimate":
-        """From the figure itself, followed by those of the resamples. Undefined ones drop out."""
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return cls(float(values[0]), *map(float, np.nanpercentile(values[1:], [2.5, 97.5])))
+    `patients` numbers each row's patient. Every system gets the same resamples, so that their
+    differences are paired.
+    """
+    return _resamples(count).take(patients, axis=1)
 
 
-class PatientBootstrap:
-    """The same resamples for every system, so that their differences are paired."""
+@lru_cache(maxsize=2)
+def _resamples(count: int) -> np.ndarray:
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return np.vstack([np.ones(count), drawn])
 
-    def __init__(self, patient_of_study: pd.Series, resamples: int = RESAMPLES) -> None:
-        numbers, patients = pd.factorize(patient_of_study, sort=True)
-        self._number_of_study = pd.Series(numbers, patient_of_study.index)
-        count, rng = len(patients), np.random.default_rng(0)
-        drawn = rng.multinomial(count, np.full(count, 1 / count), resamples)
-        self._counts = np.vstack([np.ones(count), drawn])
 
-    def draws(self, rows: pd.DataFrame, measure: Measure) -> dict[str, np.ndarray]:
-        """Each figure of the rows as they are, and then of each resample."""
-        return measure(rows, self._counts.take(self._number_of_study[rows.study], axis=1))
-
-    def estimates(self, rows: pd.DataFrame, measure: Measure) -> dict[str, Estimate]:
-        return {name: Estimate.of(values) for name, values in self.draws(rows, measure).items()}
+def percentile_estimate(draws: np.ndarray) -> Estimate:
+    """From a metric, followed by its resamples. Resamples that all agree give no interval."""
+    defined = draws[1:][np.isfinite(draws[1:])]
+    low, high = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (0, 0)
+    if high - low < 1e-12 or np.isnan(draws[0]):
+        return Estimate(float(draws[0]))
+    return Estimate(float(draws[0]), low, high)
 
 
 def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> float:
@@ -53,13 +46,9 @@ def delong_covariance(fractured: np.ndarray, scores: np.ndarray) -> tuple[np.nda
 
     DeLong, DeLong and Clarke-Pearson (1988), from midranks.
     """
-    overall = rankdata(scores, axis=1)
-    placements = [
-        (overall[:, group] - rankdata(scores[:, group], axis=1)) / np.sum(~group)
-        for group in (fractured, ~fractured)
-    ]
-    covariance = sum(np.atleast_2d(np.cov(part)) / part.shape[1] for part in placements)
-    return placements[0].mean(axis=1), np.asarray(covariance)
+    parts = placements(fractured, scores)
+    covariance = sum(np.atleast_2d(np.cov(part)) / part.shape[1] for part in parts)
+    return parts[0].mean(axis=1), np.asarray(covariance)
 
 
 def delong_test(fractured: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:

@@ -38,7 +38,7 @@ class Truth:
     def labelled(self, predictions: "Predictions") -> pd.DataFrame:
         return predictions.studies.assign(fractured=self.labels(predictions.studies))
 
-    def pictures(self, studies: pd.DataFrame) -> pd.DataFrame:
+    def images_of(self, studies: pd.DataFrame) -> pd.DataFrame:
         return self.images[self.images.study.isin(studies.study)]
 
 
