@@ -95,6 +95,7 @@ def _old_report(folder: Path) -> list[str]:
         file.parent
         for file in folder.rglob("pooled.json")
         if any(file.parent.glob("fold*/metrics.json"))
+        and not (file.parent / record_name("report")).exists()
     ]
     found = [run / name for run in runs for name in ("pooled.json", "report.html")]
     if all((folder / f"tables/studies.{suffix}").is_file() for suffix in ("csv", "tex")):

@@ -1,35 +1,75 @@
-"""A model's figures on another labelled cohort."""
+"""Models tested on another labelled cohort, each at its own stored thresholds."""
 
 from pathlib import Path
 
-from datamodules.cohort.cohort import load_cohort
+from datamodules.cohort.cohort import Cohort, load_cohort
 from datamodules.errors import InputError
 from datamodules.storage.outputs import check_output, output_folder
 from experiments.reporting.page import write_fold_page
-from experiments.reporting.summary import summary_text
+from experiments.reporting.settings import ReportSettings, choose_columns
+from experiments.reporting.study_report import EVERY_STUDY
+from experiments.results.flow import cohort_flow
 from experiments.results.folder import REPORT, write_result
 from experiments.results.models import find_model
 from experiments.results.scoring import score_model
 from experiments.training.trainer import Hardware
 from lightning_modules.inference.answers import tabulate
+from lightning_modules.inference.model import Model
 from lightning_modules.stage1.detector import LocalizerKind
 
+COMMAND = "external"
 
-def score_external(source: Path, data: Path, out: Path, hit_iou: float, overwrite: bool) -> None:
-    """The model's stored thresholds decide: the new cohort chooses nothing."""
-    check_output(out, "external", overwrite)
-    model, cohort = find_model(source, Hardware().device), load_cohort(data, None)
+
+def score_external(
+    sources: str, data: Path, out: Path | None, hit_iou: float, settings: ReportSettings
+) -> Path:
+    """Write each model's result files, and return their folder. Several get a subfolder each."""
+    named = _named_models(sources)
+    if out is None:
+        first = Path(next(iter(named.values()))).resolve()
+        out = first.with_name(f"{'+'.join(named)}-on-{data.resolve().name}")
+    check_output(out, COMMAND, settings.overwrite)
+    models = {name: find_model(Path(source), Hardware().device) for name, source in named.items()}
+    cohort = load_cohort(data, None)
+    choose_columns({cohort.content_hash: cohort.images}, settings)  # to fail before the slow part
+    for name, model in models.items():
+        _refuse_overlap(model, named[name], cohort, data)
+    with output_folder(out, COMMAND, settings.overwrite) as scratch:
+        for name, model in models.items():
+            folder = scratch / name if len(models) > 1 else scratch
+            folder.mkdir(exist_ok=True)
+            _score(model, cohort, data, hit_iou, folder)
+    return out
+
+
+def _named_models(text: str) -> dict[str, str]:
+    """Each by as much of its path's end as tells them apart."""
+    sources = [text]
+    if not Path(text).exists():
+        sources = [str(Path(part.strip()).expanduser()) for part in text.strip("[]").split(",")]
+    paths = [Path(source).resolve() for source in sources]
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        names = ["-".join(path.parts[1:][-depth:]) for path in paths]
+        if len(set(names)) == len(names):
+            return dict(zip(names, sources, strict=True))
+    raise InputError(f"model={text} names one model twice.")
+
+
+def _refuse_overlap(model: Model, source: str, cohort: Cohort, data: Path) -> None:
     seen = sum(map(model.has_seen, cohort.fingerprints.values()))
     if seen or cohort.content_hash == model.card.cohort_hash:
         raise InputError(
-            f"{source} was trained on this cohort: it learnt from {seen} of the pictures in "
-            f"{data}. Name another cohort, or use the run's out-of-fold figures."
+            f"{source} was trained on this cohort: it learnt from {seen} of the images in "
+            f"{data}. Name another cohort, or use the run's out-of-fold results."
         )
-    if not model.card.cohort_hash:
+    if not model.card.cohort_hash and not model.seen:
         raise InputError(
             f"{source} is in format 1, which does not record its cohort, so an overlap cannot be "
             "ruled out. Name the run's folder in place of its model, or train again."
         )
+
+
+def _score(model: Model, cohort: Cohort, data: Path, hit_iou: float, folder: Path) -> None:
     localizer = model.members[0].localizer
     config = {
         "recipe": model.card.recipe,
@@ -38,7 +78,7 @@ def score_external(source: Path, data: Path, out: Path, hit_iou: float, overwrit
     }
     answers, result = score_model(model, cohort, config, validation=tabulate([]))
     result.metrics["model"] = model.describe()
-    with output_folder(out, "external", overwrite) as scratch:
-        write_result(result, scratch)
-        write_fold_page("External cohort", result, answers, cohort.pictures, scratch)
-    print(summary_text(result.metrics, config), f"Report: {out / REPORT}", sep="\n")
+    result.metrics["flow"] = cohort_flow(data, cohort.images, cohort.unlabelled)
+    write_result(result, folder)
+    write_fold_page("External cohort", result, answers, cohort.pictures, folder)
+    (folder / REPORT).rename(folder / EVERY_STUDY)  # the whole report takes that name

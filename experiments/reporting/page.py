@@ -20,14 +20,15 @@ def write_fold_page(
     title: str, result: FoldResult, answers: list[NamedAnswer], pictures: PictureStore, folder: Path
 ) -> None:
     """It also keeps the worst errors as drawn, so that a later report needs no cohort."""
-    cards = study_cards(answers, result.thresholds, result.truth, pictures)
+    cards = study_cards(answers, result.thresholds, result.truth, pictures) if answers else []
     write_page(title, result.metrics, result.config, folder / REPORT, cards)
     worst = [card for card in cards[:WORST_CARDS] if not card["correct"]]
+    (folder / DETAILS).mkdir(exist_ok=True)
     (folder / _WORST).write_text(json.dumps(worst), encoding="utf-8")
 
 
 def read_worst(folder: Path) -> list[Card]:
-    """Results in format 1 have none."""
+    """The oldest results, and combined ones, have none."""
     path = folder / _WORST
     return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else []
 

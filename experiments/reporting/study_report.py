@@ -1,106 +1,137 @@
-"""The report of every run below a folder: one page, with its tables and figures as files."""
+"""The report of every run below a folder: one page, with its tables and plots as files."""
 
+import shutil
 from pathlib import Path
 
 from callbacks.tracking import Tracking
-from datamodules.errors import InputError
+from datamodules.storage.outputs import check_files, output_files
+from datamodules.storage.records import is_as_written, read_record
 from datamodules.storage.versioned import write_versioned_json
-from experiments.reporting import accuracy_tables
-from experiments.reporting.comparisons import compare, conclusion, error_ratios
-from experiments.reporting.figures import write_figures
+from experiments.reporting.analysis import Analysis
 from experiments.reporting.gallery import Card, worst_first
+from experiments.reporting.methods import methods_text
 from experiments.reporting.page import WORST_CARDS, read_worst, write_page
-from experiments.reporting.summary import caveats
+from experiments.reporting.reader_tables import found_by_model_alone
+from experiments.reporting.sections import lead_table, sections
+from experiments.reporting.settings import ReportSettings
+from experiments.reporting.tables import Table
 from experiments.reporting.templates import render
-from experiments.results.folder import FORMAT_VERSION, REPORT, unfinished_folds
-from experiments.results.pooling import PooledRun, Systems, group_seeds, read_runs
+from experiments.results.folder import FORMAT_VERSION, REPORT
+from experiments.results.pooling import PooledRun
+from experiments.results.tuning import TUNED
 from experiments.training import tracked
-from lightning_modules.evaluation.statistics import RESAMPLES
 
+COMMAND, POOLED, METHODS, EVERY_STUDY = "report", "pooled.json", "methods.txt", "studies.html"
 _CARDS_IN_ALL = 20
 
 
 def report_runs(
     root: Path,
     out: Path | None = None,
-    *,
-    reference: str | None = None,
-    prevalence: float = 0.1,
+    settings: ReportSettings | None = None,
     tracking: Tracking | None = None,
 ) -> None:
-    if isinstance(prevalence, bool) or not isinstance(prevalence, float) or not 0 < prevalence < 1:
-        raise InputError(f"prevalence={prevalence} must lie between 0 and 1, as in 0.1.")
-    out, every_run = out or root, read_runs(root)
-    systems = group_seeds(every_run, root)
-    runs = {name: seeds[0] for name, seeds in systems.items()}
-    tests, refused = compare(runs, reference)
-    studies, *more = accuracy_tables.study_tables(runs, prevalence)
-    tables = [
-        studies,
-        tests,
-        error_ratios(runs, tests),
-        accuracy_tables.seed_table(systems),
-        *more,
-        *accuracy_tables.member_tables(runs),
-        *accuracy_tables.box_tables(runs),
-        *accuracy_tables.subgroup_tables(runs),
-    ]
-    tables = [table for table in tables if table.rows]
-    warnings = [*_caveats(systems, root), *refused]
-    synthetic = any(run.metrics["synthetic"] for run in every_run)
-    try:
-        for folder in ("tables", "figures"):
-            (out / folder).mkdir(parents=True, exist_ok=True)
-        for table in tables:
-            table.write(out / "tables", synthetic)
-        for run in every_run if out == root else []:
-            _write_pooled(run)
-        render(
-            "study.html.jinja",
-            out / REPORT,
-            title="Results",
-            runs=runs,
-            links={name: run.folder.relative_to(root) for name, run in runs.items() if out == root},
-            caveats=warnings,
-            conclusion=conclusion(tests),
-            tables=tables,
-            figures=write_figures(runs, out / "figures", synthetic),
-            resamples=RESAMPLES,
-            worst={name: cards for name, run in runs.items() if (cards := _worst(run, len(runs)))},
-        )
-    except OSError as error:
-        raise InputError(f"Cannot write in {out} ({error.strerror}). Pass another out=.") from None
-    print(studies.text().iloc[:, :7].to_string(index=False), "", sep="\n")
-    print(*conclusion(tests), *warnings, f"Report: {out / REPORT}", sep="\n", flush=True)
-    names = {name: tracked.group_name(run.first.config) for name, run in runs.items()}
-    tracked.log_summary(tracking or Tracking(), out, [studies, tests], names)
+    out, settings = out or root, settings or ReportSettings()
+    analysis, beside_runs = Analysis.of(root, settings), out.resolve() == root.resolve()
+    check_files(out, COMMAND, [REPORT], settings.overwrite)
+    pooled = [run.tested for run in analysis.every_run if run.tested and not run.external]
+    pooled = pooled if beside_runs else []
+    table = lead_table(analysis)
+    with output_files(out, COMMAND, settings.overwrite) as scratch:
+        for run in (run for run in pooled if run.folder == root):
+            _write_pooled(analysis, run, scratch)
+        _write_report(analysis, table, scratch, beside_runs)
+    for run in (run for run in pooled if run.folder != root):
+        with output_files(run.folder, COMMAND, settings.overwrite) as scratch:
+            _write_pooled(analysis, run, scratch)
+            _keep_own_report(run.folder, scratch)
+    lines = [*analysis.answer(), *analysis.caveats()]
+    print(table.text().to_string(index=False), "", *lines, f"Report: {out / REPORT}", sep="\n")
+    _log_summary(analysis, table, tracking or Tracking(), out)
 
 
-def _write_pooled(run: PooledRun) -> None:
-    write_versioned_json(run.folder / "pooled.json", run.metrics, FORMAT_VERSION)
+def _write_report(analysis: Analysis, table: Table, folder: Path, beside_runs: bool) -> None:
+    runs, parts = analysis.runs, sections(analysis, folder / "figures")
+    (folder / "tables").mkdir()
+    for each in (table, *(each for part in parts for each in (*part.tables, *part.folded))):
+        each.write(folder / "tables", analysis.synthetic)
+    compared = bool(runs and analysis.comparison[0].rows)
+    methods = {
+        name: methods_text(name, run, analysis.columns[run.cohort_hash], analysis.rankings, compared)
+        for name, run in runs.items()
+    }
+    if methods:
+        text = "\n".join(f"{name}\n{paragraph}\n" for name, paragraph in methods.items())
+        (folder / METHODS).write_text(text, encoding="utf-8")
+    lead = runs[analysis.lead] if runs else None
+    render(
+        "study.html.jinja",
+        folder / REPORT,
+        title="Results",
+        answer=analysis.answer(),
+        caveats=analysis.caveats(),
+        lead_table=table,
+        sections=parts,
+        lead=analysis.lead if runs else None,
+        methods=methods,
+        runs=analysis.lowest_seeds,
+        links=_links(analysis) if beside_runs else {},
+        occult={
+            reader.name: found_by_model_alone(lead, reader)
+            for reader in analysis.columns[lead.cohort_hash].readers
+        }
+        if lead
+        else {},
+        worst=_worst(analysis),
+    )
+
+
+def _links(analysis: Analysis) -> dict[Path, str]:
+    """To the page of each fold, and of each external test's studies."""
+    pages = {
+        folder: folder / (EVERY_STUDY if run.external else REPORT)
+        for run in analysis.every_run
+        for folder in run.results
+    }
+    return {
+        folder: page.relative_to(analysis.root).as_posix()
+        for folder, page in pages.items()
+        if page.is_file()
+    }
+
+
+def _worst(analysis: Analysis) -> dict[str, list[Card]]:
+    runs = {TUNED: analysis.runs[TUNED]} if analysis.is_tuned else analysis.runs
+    count = min(max(_CARDS_IN_ALL // max(len(runs), 1), 3), WORST_CARDS)
+    worst = {
+        name: worst_first([card for folder in run.results for card in read_worst(folder)])[:count]
+        for name, run in runs.items()
+    }
+    return {name: cards for name, cards in worst.items() if cards}
+
+
+def _write_pooled(analysis: Analysis, run: PooledRun, folder: Path) -> None:
+    metrics = run.metrics(analysis.columns[run.cohort_hash].groups)
+    write_versioned_json(folder / POOLED, metrics, FORMAT_VERSION)
     title = f"Folds {', '.join(map(str, run.folds))}, pooled"
-    write_page(title, run.metrics, run.first.config, run.folder / REPORT)
+    write_page(title, metrics, run.first.config, folder / REPORT)
 
 
-def _caveats(systems: Systems, root: Path) -> list[str]:
-    names_of: dict[str, list[str]] = {}
-    for name, seeds in systems.items():
-        for run in seeds:
-            notes = caveats(run.metrics, run.first.config["localizer"])
-            notes += ["In format 1: not calibrated, no gallery."] * (run.first.format_version == 1)
-            seed = f" (seed {run.first.config['seed']})" if len(seeds) > 1 else ""
-            for note in notes:
-                names_of.setdefault(note, []).append(name + seed)
-    everyone = sum(map(len, systems.values()))
-    lines = [
-        n if len(names) == everyone else f"{', '.join(names)}: {n}" for n, names in names_of.items()
-    ]
-    if begun := unfinished_folds(root):
-        listed = ", ".join(folder.relative_to(root).as_posix() for folder in begun)
-        lines.append(f"Jobs that failed or still run: {listed}.")
-    return lines
+def _keep_own_report(run: Path, scratch: Path) -> None:
+    """A whole report of this run alone is not made stale by one of a folder above it."""
+    record = read_record(run, COMMAND)
+    if METHODS in record:
+        for name in record.keys() - {POOLED}:
+            if is_as_written(run, name, record):
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(run / name, scratch / name)
 
 
-def _worst(run: PooledRun, systems: int) -> list[Card]:
-    cards = worst_first([card for folder in run.results for card in read_worst(folder)])
-    return cards[: min(max(_CARDS_IN_ALL // systems, 3), WORST_CARDS)]
+def _log_summary(analysis: Analysis, table: Table, tracking: Tracking, out: Path) -> None:
+    """Under the runs' groups, since a folder's name may be the cohort's."""
+    names = {
+        name: tracked.group_name({"sweep_folder": "", **run.first.config})
+        for name, run in analysis.lowest_seeds.items()
+    }
+    tables = [table, analysis.comparison[0]] if analysis.runs else [table]
+    tracked.log_summary(tracking, out, tables, names)

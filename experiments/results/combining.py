@@ -14,7 +14,7 @@ from experiments.results.identity import essential
 from experiments.results.pooling import PooledRun, read_runs
 from lightning_modules.evaluation.calibration import calibrate_on
 from lightning_modules.evaluation.curves import Roc
-from lightning_modules.evaluation.metrics import evaluate
+from lightning_modules.evaluation.metrics import evaluate, study_metrics
 from lightning_modules.evaluation.rules import combine, rule_names
 from lightning_modules.evaluation.tables import STUDY_COLUMNS, Predictions, Thresholds
 from lightning_modules.evaluation.thresholds import HeldOut
@@ -26,6 +26,11 @@ def combine_runs(folders: list[Path], rule: str, out: Path) -> None:
     runs = [_one_run(folder) for folder in folders]
     if rule not in (rules := [AUTO, *rule_names(len(runs))]):
         raise InputError(f"rule={rule} must be one of {', '.join(rules)}.")
+    for run in runs:
+        if run.external or not run.tested or run.tested.folds != run.folds:
+            raise InputError(
+                f"{run.folder} is no run of tested folds. Run it again without test=false."
+            )
     for run in runs:
         if obstacle := runs[0].obstacle_to_pairing(run):
             raise InputError(f"{runs[0].folder} and {run.folder} cannot be combined: {obstacle}.")
@@ -62,8 +67,9 @@ def combine_fold(results: list[FoldResult], rule: str) -> FoldResult:
     cut = HeldOut.of(validation, truth).threshold(first.config.get("sensitivity"))
     thresholds, hit_iou = Thresholds(cut, first.thresholds.box), first.config["hit_iou"]
     metrics = {
-        **{key: first.metrics[key] for key in ("fold", "synthetic", "cohort_hash")},
+        **first.metrics,
         "thresholds": asdict(thresholds),
+        "validation": study_metrics(truth.labelled(validation.decided(thresholds))),
         **evaluate(test.decided(thresholds), true_crops.decided(thresholds), truth, hit_iou),
         "training": {"rule": chosen},
     }

@@ -10,20 +10,34 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import InputError
-from experiments.results.folder import FoldResult, join, read_result, result_folders, system_name
+from experiments.results.folder import (
+    DETAILS,
+    METRICS,
+    FoldResult,
+    join,
+    read_result,
+    result_folders,
+    system_name,
+)
 from experiments.results.identity import check_alike, essential
-from lightning_modules.evaluation.curves import Froc, ranks, share
+from lightning_modules.evaluation.curves import Froc, Roc
+from lightning_modules.evaluation.estimates import study_estimates
+from lightning_modules.evaluation.intervals import Estimate
 from lightning_modules.evaluation.matching import match_every_box
-from lightning_modules.evaluation.metrics import Weighted, evaluate, study_figures
-from lightning_modules.evaluation.statistics import PatientBootstrap
+from lightning_modules.evaluation.metrics import evaluate, ranked
+from lightning_modules.evaluation.statistics import patient_weights
 from lightning_modules.evaluation.tables import Predictions, Truth
 
-FALSE_BOXES = 0.25  # per picture
+FALSE_BOXES = 0.25  # per image
+_ORDER = ("reference", "ap_only", "la_only", "fusion", "fusion_context", "full")
 
 
 @dataclass(frozen=True)
 class PooledRun:
-    """Each study is decided by its own fold's thresholds."""
+    """A run's folds, or one test on an external cohort.
+
+    Each study is decided by its own fold's thresholds.
+    """
 
     folder: Path
     results: dict[Path, FoldResult]  # by the fold's folder
@@ -37,13 +51,44 @@ class PooledRun:
         return self.first.truth
 
     @property
+    def cohort_hash(self) -> str:
+        return self.first.metrics["cohort_hash"]
+
+    @property
+    def external(self) -> bool:
+        return "fold" not in self.first.metrics
+
+    @property
+    def seed(self) -> int:
+        return self.first.config.get("seed", 0)
+
+    @property
     def folds(self) -> list[int]:
-        return [result.fold for result in self.results.values()]
+        return [] if self.external else [result.fold for result in self.results.values()]
+
+    @property
+    def missing_folds(self) -> list[int]:
+        every = set() if self.external else set(map(int, self.truth.images.fold))
+        return sorted(every - set(self.folds))
+
+    @cached_property
+    def tested(self) -> "PooledRun | None":
+        """Its tested folds. All that follows needs a run of only those."""
+        results = {
+            folder: result
+            for folder, result in self.results.items()
+            if result.metrics.get("tested", True)
+        }
+        return PooledRun(self.folder, results) if results else None
 
     @property
     def views(self) -> list[str]:
-        stage2 = self.first.config.get("stage2") or self.first.config.get("texture")
-        return stage2["views"] if stage2 else sorted(set(self.truth.images.view))
+        """Those that the system reads, of those that the cohort has."""
+        present, read = set(self.truth.images.view), set[str]()
+        for result in self.results.values():
+            method = result.config.get("stage2") or result.config.get("texture") or {}
+            read |= set(method.get("views") or present)
+        return sorted(read & present)
 
     @cached_property
     def decided(self) -> Predictions:
@@ -58,55 +103,62 @@ class PooledRun:
         return join([r.true_crops.decided(r.thresholds) for r in self.results.values()])
 
     @cached_property
+    def _patient_numbers(self) -> pd.Series:
+        patients = self.truth.images_of(self.decided.studies).groupby("study").patient.first()
+        return pd.Series(pd.factorize(patients, sort=True)[0], patients.index)
+
+    def with_patients(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With a number for each row's `patient`, as the intervals need."""
+        return rows.assign(patient=rows.study.map(self._patient_numbers).astype(int))
+
+    def weights(self, rows: pd.DataFrame) -> np.ndarray:
+        """How often each row counts: as it is, and then in each resample of the patients."""
+        return patient_weights(rows.patient.to_numpy(), self._patient_numbers.max() + 1)
+
+    @cached_property
     def studies(self) -> pd.DataFrame:
-        return self.truth.labelled(self.decided).sort_values("study", ignore_index=True)
+        labelled = self.truth.labelled(self.decided).sort_values("study", ignore_index=True)
+        return self.with_patients(labelled)
 
     @cached_property
-    def ranked(self) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each study is fractured, and its score for the curves."""
-        fractured = self.studies.fractured.to_numpy() == 1
-        return fractured, ranks(fractured, self.studies.p_fracture.to_numpy())
+    def estimates(self) -> dict[str, Estimate]:
+        return study_estimates(self.studies)
 
     @cached_property
-    def bootstrap(self) -> PatientBootstrap:
-        return PatientBootstrap(self.truth.pictures(self.studies).groupby("study").patient.first())
-
-    @cached_property
-    def draws(self) -> Weighted:
-        """The studies' figures as they are, and then in each resample."""
-        return self.bootstrap.draws(self.studies, study_figures)
+    def auc_draws(self) -> np.ndarray:
+        return Roc(*ranked(self.studies), self.weights(self.studies)).area()
 
     @cached_property
     def froc(self) -> Froc:
         return match_every_box(self.every_box, self.truth, self.first.config["hit_iou"], self.views)
 
     @cached_property
-    def box_recall(self) -> np.ndarray:
-        """Draws at one threshold: the one that lets FALSE_BOXES pass in the studies as they are."""
-        pictures = self.truth.pictures(self.studies)
-        true = pictures[pictures.view.isin(self.views)].merge(self.truth.fractures.path)
-        hits, boxes = (
-            self.bootstrap.draws(rows, lambda _, weights: {"count": weights.sum(axis=-1)})["count"]
-            for rows in (self.froc.hits_at(FALSE_BOXES), true)
-        )
-        return share(hits, boxes if len(self.froc.boxes) else 0 * boxes)
+    def true_boxes(self) -> pd.DataFrame:
+        """A row for each, `found` or not at the threshold that lets FALSE_BOXES pass.
 
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
+        None for a system that draws no box.
+        """
+        images = self.truth.images_of(self.studies)
+        read = images.loc[images.view.isin(self.views), ["study", "path"]]
+        boxes = read.merge(self.truth.fractures.path)[: None if len(self.froc.boxes) else 0]
+        hits = boxes.path.map(self.froc.hits_at(FALSE_BOXES).path.value_counts()).fillna(0)
+        return self.with_patients(boxes.assign(found=boxes.groupby("path").cumcount() < hits))
+
+    def metrics(self, groups: pd.DataFrame) -> dict[str, Any]:
+        """As a fold's. `groups` are the subgroups."""
+        hit_iou = self.first.config["hit_iou"]
         return {
             "folds": self.folds,
-            "missing_folds": sorted(set(map(int, self.truth.images.fold)) - set(self.folds)),
+            "missing_folds": self.missing_folds,
             "synthetic": self.first.metrics["synthetic"],
-            "cohort_hash": self.first.metrics["cohort_hash"],
-            **evaluate(self.decided, self.true_crops, self.truth, self.first.config["hit_iou"]),
+            "cohort_hash": self.cohort_hash,
+            **evaluate(self.decided, self.true_crops, self.truth, hit_iou, groups),
         }
 
     def obstacle_to_pairing(self, other: "PooledRun") -> str:
-        if self.first.metrics["cohort_hash"] != other.first.metrics["cohort_hash"]:
+        if self.cohort_hash != other.cohort_hash:
             return "their cohorts differ"
-        if self.folds != other.folds or not self.studies.study.equals(other.studies.study):
-            return "their folds differ"
-        return ""
+        return "" if self.studies.study.equals(other.studies.study) else "their folds differ"
 
 
 Systems = dict[str, list[PooledRun]]  # by name, the lowest seed first
@@ -117,21 +169,34 @@ def read_runs(root: Path) -> list[PooledRun]:
         PooledRun(run, {folder: read_result(folder) for folder in folders})
         for run, folders in result_folders(root).items()
     ]
-    if not runs:
-        raise InputError(f"{root} holds no finished fold. runs= must name the out= of a run.")
     for run in runs:
         check_alike(list(run.results.values()))
+    folds = {folder for run in runs for folder in run.results}
+    for metrics in sorted(root.glob(f"**/{METRICS}")):
+        folder = metrics.parent
+        unfinished = any(level.startswith(".") for level in folder.relative_to(root).parts)
+        if folder not in folds and not unfinished and (folder / DETAILS).is_dir():
+            run = PooledRun(folder, {folder: read_result(folder)})
+            if run.external:
+                runs.append(run)
+    if not runs:
+        raise InputError(
+            f"{root} holds no finished fold and no external test. runs= must name the out= of one."
+        )
     return runs
 
 
 def group_seeds(runs: list[PooledRun], root: Path) -> Systems:
     """A system is named by its folder, less any level for the seed."""
     groups: dict[tuple[str, str], list[PooledRun]] = {}
-    for run in sorted(runs, key=lambda run: run.first.config["seed"]):
-        config = run.first.config
-        settings = essential({**config, "seed": 0, "fold": 0}), run.first.metrics["cohort_hash"]
-        name = system_name(run.folder.relative_to(root).parts, config)
-        groups.setdefault((name, json.dumps(settings, sort_keys=True)), []).append(run)
+    for run in sorted(runs, key=lambda run: run.seed):
+        config, levels = run.first.config, run.folder.relative_to(root).parts
+        if run.external:
+            key = "/".join(levels) or config["recipe"] or "model", str(run.folder)
+        else:
+            settings = essential({**config, "seed": 0, "fold": 0}), run.cohort_hash
+            key = system_name(levels, config), json.dumps(settings, sort_keys=True)
+        groups.setdefault(key, []).append(run)
     names = [name for name, _ in groups]
     systems = {
         name if names.count(name) == 1 else seeds[0].folder.relative_to(root).as_posix(): seeds
@@ -141,9 +206,8 @@ def group_seeds(runs: list[PooledRun], root: Path) -> Systems:
 
 
 def _place(name: str) -> tuple:
-    """The reference comes first, then the paper's ladder in its own order."""
-    ladder = ("reference", "ap_only", "la_only", "fusion", "fusion_context", "full")
+    """The reference comes first, then the paper's ablation series in its own order."""
     return tuple(
-        (ladder.index(level) if level in ladder else len(ladder), level)
+        (_ORDER.index(level) if level in _ORDER else len(_ORDER), level)
         for level in name.split("/")
     )

@@ -10,10 +10,13 @@ from datamodules.errors import InputError
 _MISSING = ("", "na", "n/a", "nan")
 
 
-def find_column(images: pd.DataFrame, name: str, setting: str) -> str:
+def column_name(name: str) -> str:
     """Letter case, spaces and hyphens do not count, as in a sheet's header."""
-    known = subgroup_columns(images)
-    column = re.sub(r"[\s-]+", "_", name.strip().lower())
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def find_column(images: pd.DataFrame, name: str, setting: str) -> str:
+    known, column = subgroup_columns(images), column_name(name)
     if column not in known:
         others = f"Its further columns are {', '.join(known)}" if known else "It has no further one"
         raise InputError(
