@@ -61,6 +61,15 @@ class Analysis:
     def is_tuned(self) -> bool:
         return bool(self.rankings) and TUNED in self.runs
 
+    @property
+    def detailed(self) -> Runs:
+        """Those with curves, readers and subgroups. The tuned system stands for its settings."""
+        return {
+            name: run
+            for name, run in self.runs.items()
+            if not self.is_tuned or name in (TUNED, self.settings.reference) or run.external
+        }
+
     @cached_property
     def lead(self) -> str:
         """The tuned system; else the highest AUC among those with the most studies."""

@@ -45,7 +45,9 @@ def flow_steps(name: str, run: PooledRun) -> list[Step]:
         ("Not assessed", decision.isna()),
     ):
         broken = int(studies.fractured[called].sum())
-        steps.append(Step(title, {"fractured": broken, "not fractured": int(called.sum()) - broken}))
+        steps.append(
+            Step(title, {"fractured": broken, "not fractured": int(called.sum()) - broken})
+        )
     return steps
 
 

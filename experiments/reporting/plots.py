@@ -109,7 +109,9 @@ def _treat_all_or_none(axes: Axes, run: PooledRun, _: list[Reader]) -> Legend:
 
 PLOTS = {
     "roc": Plot("ROC", "1 − specificity", "Sensitivity", _roc, _reader_points),
-    "pr": Plot("Precision and recall", "Recall", "Precision", _precision_recall, None, "steps-post"),
+    "pr": Plot(
+        "Precision and recall", "Recall", "Precision", _precision_recall, None, "steps-post"
+    ),
     "calibration": Plot(
         "Calibration, smoothed",
         "Predicted probability",

@@ -36,7 +36,7 @@ def lead_table(analysis: Analysis) -> Table:
 
 def sections(analysis: Analysis, plot_folder: Path) -> list[Section]:
     """It writes the plots' files."""
-    runs, columns, tuning = analysis.runs, analysis.columns, tuning_table(analysis.rankings)
+    runs, columns, tuning = analysis.detailed, analysis.columns, tuning_table(analysis.rankings)
     if not runs:
         return _tidied([Section("Tuning", {}, [tuning], [])])
     plot_folder.mkdir()
@@ -68,14 +68,16 @@ def sections(analysis: Analysis, plot_folder: Path) -> list[Section]:
                 [accuracy.calibration_table(runs)],
                 [
                     accuracy.screening_table(runs, analysis.settings.prevalence),
-                    accuracy.fold_table(runs),
+                    accuracy.fold_table(analysis.runs),
                     accuracy.seed_table(analysis.systems),
                     validation_table(analysis.lowest_seeds),
                     *accuracy.member_tables(runs),
                 ],
             ),
             Section("Readers", {}, reader_tables(runs, columns), []),
-            Section("Comparisons", {}, [tuning, tests], [error_ratios(runs, tests)], refused),
+            Section(
+                "Comparisons", {}, [tuning, tests], [error_ratios(analysis.runs, tests)], refused
+            ),
             Section(
                 "Cohort and subgroups",
                 flows,

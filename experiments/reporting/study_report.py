@@ -18,7 +18,6 @@ from experiments.reporting.tables import Table
 from experiments.reporting.templates import render
 from experiments.results.folder import FORMAT_VERSION, REPORT
 from experiments.results.pooling import PooledRun
-from experiments.results.tuning import TUNED
 from experiments.training import tracked
 
 COMMAND, POOLED, METHODS, EVERY_STUDY = "report", "pooled.json", "methods.txt", "studies.html"
@@ -57,7 +56,9 @@ def _write_report(analysis: Analysis, table: Table, folder: Path, beside_runs: b
         each.write(folder / "tables", analysis.synthetic)
     compared = bool(runs and analysis.comparison[0].rows)
     methods = {
-        name: methods_text(name, run, analysis.columns[run.cohort_hash], analysis.rankings, compared)
+        name: methods_text(
+            name, run, analysis.columns[run.cohort_hash], analysis.rankings, compared
+        )
         for name, run in runs.items()
     }
     if methods:
@@ -101,7 +102,7 @@ def _links(analysis: Analysis) -> dict[Path, str]:
 
 
 def _worst(analysis: Analysis) -> dict[str, list[Card]]:
-    runs = {TUNED: analysis.runs[TUNED]} if analysis.is_tuned else analysis.runs
+    runs = analysis.detailed
     count = min(max(_CARDS_IN_ALL // max(len(runs), 1), 3), WORST_CARDS)
     worst = {
         name: worst_first([card for folder in run.results for card in read_worst(folder)])[:count]

@@ -14,6 +14,7 @@ Row = dict[str, Any]
 _HEADINGS = {
     **{name: name.upper() for name in ("auc", "f1", "ppv", "npv", "tp", "fp", "fn", "tn")},
     "iou": "IoU",
+    "holm": "(Holm)",
     "brier": "Brier",
     "pictures": "images",
     "sensitivity_at_90": "sensitivity at 90% specificity",
@@ -59,7 +60,9 @@ class Table:
     shown: tuple[str, ...] = ()  # the columns of the page and LaTeX, if not all; the CSV has all
 
     def text(self) -> pd.DataFrame:
-        cells = [{column: cell_text(row.get(column)) for column in self._shown} for row in self.rows]
+        cells = [
+            {column: cell_text(row.get(column)) for column in self._shown} for row in self.rows
+        ]
         return pd.DataFrame(cells).drop_duplicates().rename(columns=heading)
 
     def numbers(self) -> pd.DataFrame:

@@ -48,7 +48,6 @@ def combine_fold(results: list[FoldResult], rule: str) -> FoldResult:
     prior = float(
         truth.images[truth.images.fold != first.fold].groupby("study").fractured.first().mean()
     )
-    results = [result.calibrated()[0] for result in results]
 
     def combined(part: str, by: str) -> Predictions:
         return _combine([getattr(result, part) for result in results], by, prior)

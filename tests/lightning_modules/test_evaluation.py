@@ -19,7 +19,7 @@ def studies(labels, probabilities):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_study_figures_agree_with_scikit_learn(seed):
+def test_study_metrics_agree_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(0, 2, 80)
     probabilities = (0.7 * rng.random(80) + 0.3 * labels).round(1)
@@ -32,6 +32,13 @@ def test_study_figures_agree_with_scikit_learn(seed):
         "precision": reference.precision_score(labels, called),
         "f1": reference.f1_score(labels, called),
         "brier": reference.brier_score_loss(labels, probabilities),
+        **dict(
+            zip(
+                ["tn", "fp", "fn", "tp"],
+                reference.confusion_matrix(labels, called).flat,
+                strict=True,
+            )
+        ),
         "auc": reference.roc_auc_score(labels, probabilities),
     }
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
@@ -40,13 +47,13 @@ def test_study_figures_agree_with_scikit_learn(seed):
 def test_not_assessed_is_a_wrong_decision_and_the_worst_rank():
     table = studies([1, 1, 0, 0], [1, np.nan, 0, np.nan])
     assert table.decision.isna().tolist() == [False, True, False, True]
-    figures = study_metrics(table)
-    assert (figures["sensitivity"], figures["specificity"], figures["auc"]) == (0.5, 0.5, 0.25)
+    metrics = study_metrics(table)
+    assert (metrics["sensitivity"], metrics["specificity"], metrics["auc"]) == (0.5, 0.5, 0.25)
 
 
-def test_undefined_figures_are_none():
-    figures = study_metrics(studies([0, 0], [0.1, 0.2]))
-    assert figures["auc"] is figures["sensitivity"] is figures["precision"] is None
+def test_undefined_metrics_are_none():
+    metrics = study_metrics(studies([0, 0], [0.1, 0.2]))
+    assert metrics["auc"] is metrics["sensitivity"] is metrics["precision"] is None
 
 
 @pytest.fixture
@@ -54,7 +61,13 @@ def example():
     """Studies 0 to 3 are fractured, and 3 has no true box."""
     table = studies([1, 1, 1, 1, 0, 0], [0.9, 0.8, 0.4, 0.7, 0.2, 0.1])
     images = table[["study", "fractured"]].assign(
-        view="AP", path=table.study, bone_x1=0, bone_y1=0, bone_x2=40, bone_y2=40
+        patient=table.study,
+        view="AP",
+        path=table.study,
+        bone_x1=0,
+        bone_y1=0,
+        bone_x2=40,
+        bone_y2=40,
     )
     fractures = pd.DataFrame(
         [(path, 20, 20, 10, 10, 0) for path in "012"], columns=["path", *ROTATED_COLUMNS]
@@ -74,14 +87,14 @@ def example():
     return Predictions(table, pd.DataFrame(rows, columns=BOX_COLUMNS)), Truth(images, fractures)
 
 
-def test_box_figures_count_pictures_by_their_top_passing_box(example):
+def test_box_metrics_count_images_by_their_top_passing_box(example):
     predictions, truth = example
     decided = predictions.decided(Thresholds())
-    figures = evaluate(decided, decided, truth, hit_iou=0.3)
+    metrics = evaluate(decided, decided, truth, hit_iou=0.3)
     expected = {"pictures": 5, "accuracy": 3 / 5, "recall": 1 / 3, "precision": 1 / 2, "iou": 0.5}
-    assert figures["boxes"]["AP"] == pytest.approx(expected)
-    assert list(figures["boxes"]) == ["AP", "both"]
-    assert figures["stage1"]["AP"] == pytest.approx({"pictures": 6, "recall": 1 / 6, "iou": 1 / 6})
+    assert metrics["boxes"]["AP"] == pytest.approx(expected)
+    assert list(metrics["boxes"]) == ["AP", "both"]
+    assert metrics["stage1"]["AP"] == pytest.approx({"pictures": 6, "recall": 1 / 6, "iou": 1 / 6})
     assert evaluate(decided, decided, truth, hit_iou=0.6)["boxes"]["AP"]["recall"] == 0
 
 

@@ -13,17 +13,15 @@ from statsmodels.stats.proportion import proportion_confint
 from datamodules.errors import InputError
 from lightning_modules.evaluation.calibration import fit_platt
 from lightning_modules.evaluation.curves import Froc, Roc, precision_at
-from lightning_modules.evaluation.metrics import screening_figures, study_figures
 from lightning_modules.evaluation.statistics import (
-    PatientBootstrap,
     delong_covariance,
     delong_test,
     holm,
     mcnemar_test,
+    patient_weights,
+    percentile_estimate,
 )
-from lightning_modules.evaluation.subgroups import subgroups
 from lightning_modules.evaluation.thresholds import HeldOut
-from tests.lightning_modules.test_evaluation import studies
 
 
 @pytest.fixture(params=range(3))
@@ -54,7 +52,7 @@ def test_precision_is_the_best_that_reaches_each_recall():
 
 def test_average_precision_agrees_with_scikit_learn(scored):
     hits, (scores, _) = scored
-    froc = Froc(pd.DataFrame({"score": scores, "hit": hits}), 2 * hits.sum(), pictures=40)
+    froc = Froc(pd.DataFrame({"score": scores, "hit": hits}), 2 * hits.sum(), images=40)
     assert 2 * froc.average_precision() == pytest.approx(
         reference.average_precision_score(hits, scores)
     )
@@ -62,17 +60,10 @@ def test_average_precision_agrees_with_scikit_learn(scored):
     assert len(froc.hits_at(0.25)) == np.sum(scores[hits] >= cut)
 
 
-def test_predictive_values_follow_bayes_rule():
-    table = studies([1] * 10 + [0] * 10, [0.9] * 9 + [0.1] * 9 + [0.9] * 2)
-    figures = screening_figures(table, np.ones(20), prevalence=0.1)
-    assert (figures["ppv"], figures["npv"]) == pytest.approx((9 / 27, 72 / 73))
-
-
 def test_the_bootstrap_agrees_with_scipy_and_resamples_patients(scored):
     labels, (scores, _) = scored
-    table = studies(labels.astype(int), scores)
-    ours = PatientBootstrap(pd.Series(table.study.to_numpy(), table.study))
-    interval = ours.estimates(table, study_figures)["auc"]
+    patients = np.arange(120)
+    interval = percentile_estimate(Roc(labels, scores, patient_weights(patients, 120)).area())
 
     def area(rows):
         return stats.mannwhitneyu(scores[rows][labels[rows]], scores[rows][~labels[rows]])[0] / (
@@ -83,9 +74,10 @@ def test_the_bootstrap_agrees_with_scipy_and_resamples_patients(scored):
     np.testing.assert_allclose(interval[1:], theirs.confidence_interval, atol=0.015)
 
     # Four copies of each patient's study hold no more evidence than one.
-    copies = pd.concat(table.assign(patient=table.study, study=table.study + c) for c in "abcd")
-    clustered = PatientBootstrap(copies.set_index("study").patient)
-    assert clustered.estimates(copies, study_figures)["auc"] == pytest.approx(interval)
+    labels, scores, patients = (np.tile(values, 4) for values in (labels, scores, patients))
+    copies = Roc(labels, scores, patient_weights(patients, 120)).area()
+    assert percentile_estimate(copies) == pytest.approx(interval)
+    assert np.isnan(percentile_estimate(np.ones(9)).low)
 
 
 def test_delong_agrees_with_its_definition_and_with_statsmodels(scored):
@@ -151,20 +143,3 @@ def test_a_threshold_for_a_sensitivity_is_the_highest_that_reaches_it():
     assert (rate.low, rate.high) == pytest.approx(proportion_confint(9, 10, method="beta"))
     with pytest.raises(InputError, match="fractured"):
         HeldOut([], [0.1]).threshold(0.9)
-
-
-def test_subgroups_are_few_values_or_thirds_of_numbers():
-    names = [f"s{number:02}" for number in range(12)]
-    images = pd.DataFrame(
-        {
-            "study": names,
-            "age": map(str, range(12)),
-            "note": names,
-            "cast": ["1", ""] * 6,
-            "one": "x",
-        }
-    )
-    groups = subgroups(pd.concat([images, images]))
-    assert groups.age.value_counts().to_dict() == {"0 to 3": 4, "4 to 7": 4, "8 to 11": 4}
-    assert set(groups.cast) == {"1", "(blank)"}
-    assert list(groups) == ["age", "cast"]
