@@ -37,7 +37,7 @@ def report(config: DictConfig) -> None:
     with late_imports():
         from experiments.reporting.external import score_external
 
-    out = score_external(source, Path(config.external), out, config.hit_iou, settings)
+    out = score_external(source, Path(config.external), out, config.hit_iou, config.parts, settings)
     report_runs(out, None, settings, tracking)
 
 

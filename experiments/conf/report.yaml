@@ -18,6 +18,7 @@ sheet: null # a table with a study column, whose other columns join the cohort's
 
 external: null # another labelled cohort, on which to test `model` or `runs`
 model: null # a bundle, a run or builtin; several, with commas between them, are compared
+parts: null # a module of yours that defines the model's own head or backbone
 hit_iou: 0.3
 
 hydra:

@@ -28,7 +28,9 @@ class Analysis:
     @classmethod
     def of(cls, root: Path, settings: ReportSettings) -> "Analysis":
         every = read_runs(root)
-        cohorts = {run.cohort_hash: run.truth.images for run in every}
+        # An untested fold stores the cohort less its test studies, so a tested one goes last.
+        results = sorted((r for run in every for r in run.results.values()), key=lambda r: r.tested)
+        cohorts = {result.metrics["cohort_hash"]: result.truth.images for result in results}
         return cls(root, settings, group_seeds(every, root), choose_columns(cohorts, settings))
 
     @property

@@ -1,6 +1,7 @@
 """Models tested on another labelled cohort, each at its own stored thresholds."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from datamodules.cohort.cohort import Cohort, load_cohort
 from datamodules.errors import InputError
@@ -8,20 +9,22 @@ from datamodules.storage.outputs import check_output, output_folder
 from experiments.reporting.page import write_fold_page
 from experiments.reporting.settings import ReportSettings, choose_columns
 from experiments.reporting.study_report import EVERY_STUDY
-from experiments.results.flow import cohort_flow
-from experiments.results.folder import REPORT, write_result
+from experiments.results.folder import REPORT, no_predictions, write_result
 from experiments.results.models import find_model
 from experiments.results.scoring import score_model
-from experiments.training.trainer import Hardware
-from lightning_modules.inference.answers import tabulate
 from lightning_modules.inference.model import Model
-from lightning_modules.stage1.detector import LocalizerKind
+from lightning_modules.training.arrays import choose_device
 
 COMMAND = "external"
 
 
 def score_external(
-    sources: str, data: Path, out: Path | None, hit_iou: float, settings: ReportSettings
+    sources: str,
+    data: Path,
+    out: Path | None,
+    hit_iou: float,
+    parts: str | None,
+    settings: ReportSettings,
 ) -> Path:
     """Write each model's result files, and return their folder. Several get a subfolder each."""
     named = _named_models(sources)
@@ -29,16 +32,20 @@ def score_external(
         first = Path(next(iter(named.values()))).resolve()
         out = first.with_name(f"{'+'.join(named)}-on-{data.resolve().name}")
     check_output(out, COMMAND, settings.overwrite)
-    models = {name: find_model(Path(source), Hardware().device) for name, source in named.items()}
-    cohort = load_cohort(data, None)
-    choose_columns({cohort.content_hash: cohort.images}, settings)  # to fail before the slow part
-    for name, model in models.items():
-        _refuse_overlap(model, named[name], cohort, data)
-    with output_folder(out, COMMAND, settings.overwrite) as scratch:
+    device = choose_device("auto")
+    models = {name: find_model(source, device, parts=parts) for name, source in named.items()}
+    with (
+        output_folder(out, COMMAND, settings.overwrite) as scratch,
+        TemporaryDirectory(dir=scratch) as cache,
+    ):
+        cohort = load_cohort(data, None, Path(cache), next(iter(models.values())).finder)
+        choose_columns({cohort.content_hash: cohort.images}, settings)  # to fail before scoring
+        for name, model in models.items():
+            _refuse_overlap(model, named[name], cohort, data)
         for name, model in models.items():
             folder = scratch / name if len(models) > 1 else scratch
             folder.mkdir(exist_ok=True)
-            _score(model, cohort, data, hit_iou, folder)
+            _score(model, cohort, hit_iou, folder)
     return out
 
 
@@ -64,21 +71,21 @@ def _refuse_overlap(model: Model, source: str, cohort: Cohort, data: Path) -> No
         )
     if not model.card.cohort_hash and not model.seen:
         raise InputError(
-            f"{source} is in format 1, which does not record its cohort, so an overlap cannot be "
+            f"{source} does not record what it learnt from, so an overlap cannot be "
             "ruled out. Name the run's folder in place of its model, or train again."
         )
 
 
-def _score(model: Model, cohort: Cohort, data: Path, hit_iou: float, folder: Path) -> None:
-    localizer = model.members[0].localizer
+def _score(model: Model, cohort: Cohort, hit_iou: float, folder: Path) -> None:
     config = {
         "recipe": model.card.recipe,
-        "localizer": (localizer.spec.kind if localizer else LocalizerKind.ANNOTATED).value,
+        "localizer": model.localizer_kind.value,
         "hit_iou": hit_iou,
     }
-    answers, result = score_model(model, cohort, config, validation=tabulate([]))
+    answers, result = score_model(model, cohort, config, validation=no_predictions())
     result.metrics["model"] = model.describe()
-    result.metrics["flow"] = cohort_flow(data, cohort.images, cohort.unlabelled)
     write_result(result, folder)
-    write_fold_page("External cohort", result, answers, cohort.pictures, folder)
+    write_fold_page(
+        "External cohort", result, answers, cohort.store.searched_by(model.finder), folder
+    )
     (folder / REPORT).rename(folder / EVERY_STUDY)  # the whole report takes that name

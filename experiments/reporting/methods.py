@@ -139,25 +139,41 @@ def _network(run: PooledRun, stage2: dict[str, Any]) -> list[str]:
     ]
     if networks > 1:
         sentences.append(f"The answers of {networks} such networks were averaged.")
+    if stage2.get("mirror"):
+        sentences.append("Each answer was averaged with that on the mirror images.")
+    if joined := sum(r.metrics["training"].get("builtin", False) for r in run.results.values()):
+        sentences.append(
+            f"In {joined} of {len(run.folds)} folds, as their validation studies favoured, the "
+            "logit was averaged with that of a wrist fracture model pretrained on FracAtlas."
+        )
+    if inner := stage2.get("inner_folds"):
+        sentences.append(f"Validation answers came from {inner} inner folds, split by patient.")
     return sentences
 
 
 def _schedule(run: PooledRun, stage: str) -> str:
     schedule = run.first.config[stage]["schedule"]
-    steps = _values(run, "metrics", "training", f"{stage}_steps") or schedule["steps"]
+    steps = _values(run, "metrics", "training", "steps") if stage == "stage2" else ""
+    if steps := steps or schedule["steps"]:
+        length = f"{steps} steps"
+    else:
+        length = f"{schedule['epochs']:g} epochs and at least {schedule['min_steps']} steps,"
     return (
         f"{_OPTIMIZERS.get(schedule['optimizer'], schedule['optimizer'])}, learning rate "
-        f"{schedule['learning_rate']:g}, {f'{steps} steps' if steps else 'steps'} with batches of "
+        f"{schedule['learning_rate']:g}, {length} with batches of "
         f"{schedule['batch_size']}"
     )
 
 
 def _thresholds(run: PooledRun) -> str:
     target = _values(run, "config", "sensitivity")
+    calibrated = "Probabilities were calibrated by Platt scaling, and the"
+    if _values(run, "metrics", "version") == "0.1.0":  # which did not calibrate
+        calibrated = "The"
     aim = f"a sensitivity of {target}" if target else "the best Youden index"
     return (
-        "Probabilities were calibrated by Platt scaling, and the threshold was set for "
-        f"{aim}, both on held-out patients outside the test fold. A predicted box was a hit from "
+        f"{calibrated} threshold was set for {aim}, on held-out patients outside the test fold. "
+        "A predicted box was a hit from "
         f"an IoU of {run.first.config['hit_iou']:g} on."
     )
 

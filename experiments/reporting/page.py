@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from datamodules.images.store import PictureStore
+from datamodules.images.store import ImageStore
 from experiments.reporting.gallery import Card, study_cards
 from experiments.reporting.summary import caveats, metric_tables
 from experiments.reporting.templates import render
@@ -17,13 +17,15 @@ _WORST = f"{DETAILS}/worst.json"
 
 
 def write_fold_page(
-    title: str, result: FoldResult, answers: list[NamedAnswer], pictures: PictureStore, folder: Path
+    title: str, result: FoldResult, answers: list[NamedAnswer], images: ImageStore, folder: Path
 ) -> None:
     """It also keeps the worst errors as drawn, so that a later report needs no cohort."""
-    cards = study_cards(answers, result.thresholds, result.truth, pictures) if answers else []
+    if not result.tested:
+        write_page(title, result.metrics, result.config, folder / REPORT)
+        return
+    cards = study_cards(answers, result.thresholds, result.truth, images)
     write_page(title, result.metrics, result.config, folder / REPORT, cards)
     worst = [card for card in cards[:WORST_CARDS] if not card["correct"]]
-    (folder / DETAILS).mkdir(exist_ok=True)
     (folder / _WORST).write_text(json.dumps(worst), encoding="utf-8")
 
 

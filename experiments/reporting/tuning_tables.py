@@ -44,7 +44,7 @@ def tuning_caveats(rankings: Rankings) -> list[str]:
     if untested := [
         f"{best.system} (fold {fold})"
         for fold, (best, *_) in rankings.items()
-        if not best.result.metrics.get("tested", True)
+        if not best.result.tested
     ]:
         lines.append(
             f"Chosen, and not tested yet: {', '.join(untested)}. Run the sweep again without "

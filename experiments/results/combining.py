@@ -8,6 +8,7 @@ import pandas as pd
 
 from datamodules.cohort.studies import Status
 from datamodules.errors import InputError
+from datamodules.images.image import View
 from experiments.reporting.page import write_page
 from experiments.results.folder import REPORT, FoldResult, write_result
 from experiments.results.identity import essential
@@ -65,11 +66,12 @@ def combine_fold(results: list[FoldResult], rule: str) -> FoldResult:
     )
     cut = HeldOut.of(validation, truth).threshold(first.config.get("sensitivity"))
     thresholds, hit_iou = Thresholds(cut, first.thresholds.box), first.config["hit_iou"]
+    views = first.metrics.get("views", tuple(View))
     metrics = {
         **first.metrics,
         "thresholds": asdict(thresholds),
         "validation": study_metrics(truth.labelled(validation.decided(thresholds))),
-        **evaluate(test.decided(thresholds), true_crops.decided(thresholds), truth, hit_iou),
+        **evaluate(test.decided(thresholds), true_crops.decided(thresholds), truth, hit_iou, views),
         "training": {"rule": chosen},
     }
     others = [essential({**result.config, "fold": None}) for result in results[1:]]

@@ -74,11 +74,7 @@ class PooledRun:
     @cached_property
     def tested(self) -> "PooledRun | None":
         """Its tested folds. All that follows needs a run of only those."""
-        results = {
-            folder: result
-            for folder, result in self.results.items()
-            if result.metrics.get("tested", True)
-        }
+        results = {folder: result for folder, result in self.results.items() if result.tested}
         return PooledRun(self.folder, results) if results else None
 
     @property
@@ -87,7 +83,7 @@ class PooledRun:
         present, read = set(self.truth.images.view), set[str]()
         for result in self.results.values():
             method = result.config.get("stage2") or result.config.get("texture") or {}
-            read |= set(method.get("views") or present)
+            read |= set(result.metrics.get("views") or method.get("views") or present)
         return sorted(read & present)
 
     @cached_property
@@ -152,7 +148,7 @@ class PooledRun:
             "missing_folds": self.missing_folds,
             "synthetic": self.first.metrics["synthetic"],
             "cohort_hash": self.cohort_hash,
-            **evaluate(self.decided, self.true_crops, self.truth, hit_iou, groups),
+            **evaluate(self.decided, self.true_crops, self.truth, hit_iou, self.views, groups),
         }
 
     def obstacle_to_pairing(self, other: "PooledRun") -> str:

@@ -26,6 +26,7 @@ def validated_result(
         "version": package_version(),
         "synthetic": cohort.synthetic,
         "cohort_hash": cohort.content_hash,
+        "views": sorted({str(view) for member in model.members for view in member.method.views}),
         "thresholds": asdict(model.thresholds),
         "flow": cohort_flow(cohort.store.root, cohort.images, cohort.unlabelled),
         "tested": False,
@@ -49,6 +50,7 @@ def score_model(
         true_crops.decided(thresholds),
         result.truth,
         config["hit_iou"],
+        result.metrics["views"],
     )
     return answers, replace(
         result,

@@ -1,6 +1,6 @@
 """The metrics of a set of decided predictions. One that is undefined is None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,20 +38,23 @@ def evaluate(
     true_crops: Predictions,
     truth: Truth,
     hit_iou: float,
+    views: Collection[str] = tuple(View),
     groups: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     """`true_crops` are the same model's answers when it is handed the labelled bone boxes.
 
-    `groups` replaces the default subgroups.
+    Boxes are judged in the `views` that the model reads. `groups` replaces the default subgroups.
     """
 
+    read = Truth(truth.images[truth.images.view.isin(views)], truth.fractures)
+
     def boxes(answers: Predictions) -> dict:
-        return _per_view(match_fractures(answers, truth), partial(box_means, hit_iou=hit_iou))
+        return _per_view(match_fractures(answers, read), partial(box_means, hit_iou=hit_iou))
 
     studies = truth.labelled(predictions)
     groups = subgroups(truth.images) if groups is None else groups
     return {
-        "stage1": _per_view(match_bones(predictions, truth), bone_means),
+        "stage1": _per_view(match_bones(predictions, read), bone_means),
         "study": study_metrics(studies),
         "study_assessed_only": study_metrics(studies.dropna(subset="p_fracture")),
         "boxes": boxes(predictions),
