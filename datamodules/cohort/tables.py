@@ -28,8 +28,8 @@ IMAGES, FRACTURES = "images.csv", "fractures.csv"
 VIEW_SOURCE = "view_source"
 
 _FLAGS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true"], 1),
-    **dict.fromkeys(["0", "0.0", "0,0", "0.00", "0,00", "no", "n", "false"], 0),
+    **dict.fromkeys(["1", "yes", "y", "true"], 1),
+    **dict.fromkeys(["0", "no", "n", "false"], 0),
     "": None,
 }
 # Columns whose cells may be empty. "None" under `fractured` could mean healthy, so it is an error.

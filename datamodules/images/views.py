@@ -48,7 +48,7 @@ _AND = re.compile(r"[/+&]|\b(?:and|und|et|y)\b")
 def views_in(text: str) -> set[View]:
     """One view for "PA oblique", and two for "PA/oblique" or "PA lateral"."""
     views = set()
-    for part in _AND.split(_plain(text).replace("w/", " ")):
+    for part in filter(None, _AND.split(_plain(text).replace("w/", " "))):
         views |= most_specific(
             {
                 view
@@ -85,5 +85,5 @@ def sides_in(text: str) -> set[str]:
 
 def _plain(text: str) -> str:
     """In lower case, with "p.a." as "pa"."""
-    text = unicodedata.normalize("NFC", text).lower()
+    text = unicodedata.normalize("NFKC", text).lower()
     return re.sub(rf"(?<!{LETTER})([apdl])[./-] ?([apvl])(?!{LETTER})", r"\1\2", text)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from datamodules.cohort.spellings import text_key
 from datamodules.images.views import LETTER
@@ -26,10 +27,14 @@ _PARTS = {
 
 def body_part(texts: Iterable[str]) -> str:
     """The part that the first of the texts names; empty if none does."""
-    for text in map(text_key, texts):
-        for part, words in _PARTS.items():
-            if re.search(rf"(?<!{LETTER})(?:{words})(?!{LETTER})", text):
-                return part
+    return next(filter(None, map(_part_in, texts)), "")
+
+
+@lru_cache(1024)
+def _part_in(text: str) -> str:
+    for part, words in _PARTS.items():
+        if re.search(rf"(?<!{LETTER})(?:{words})(?!{LETTER})", text_key(text)):
+            return part
     return ""
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 
 from datamodules.cohort.spellings import text_key
 from datamodules.importers.shapes import Remark
@@ -56,5 +57,6 @@ class Classes:
         return unticked or self.finding_in(remark) is Kind.HEALTHY
 
 
+@lru_cache(1024)
 def _plain(label: str) -> str:
     return text_key(re.sub("[-_]", " ", str(label)))

@@ -6,13 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from datamodules.cohort.spellings import text_key
 from datamodules.cohort.tables import FACT_PARSERS
 from datamodules.errors import InputError
 from datamodules.images.views import view_cell
 from datamodules.importers.draft import SKIP
 from datamodules.storage.cells import Parser, identifier, parse_cells, posix_path
-from datamodules.storage.sheets import column_key, read_sheet
+from datamodules.storage.sheets import MissingColumnError, column_key, read_sheet
 
 IDENTIFIERS = ("study_uid", "accession", "study", "patient")
 EXPLANATIONS = ["description", "reason"]  # in undecided.csv, for the user to read
@@ -85,7 +87,7 @@ def load_sheet(
     return Sheet(path.name, rows, per_image, "fractured" in cells)
 
 
-def _read_cells(path: Path, wording: Wording) -> Any:
+def _read_cells(path: Path, wording: Wording) -> pd.DataFrame:
     mapped = {
         column_key(theirs): _ALIASES.get(column_key(ours), re.sub(r"\s+", "_", ours.lower()))
         for theirs, ours in wording.columns.items()
@@ -97,10 +99,10 @@ def _read_cells(path: Path, wording: Wording) -> Any:
     required = [("path", *IDENTIFIERS), (*_FACTS, "patient"), *sorted(chosen)]
     try:
         return read_sheet(path, required, aliases)
-    except InputError as error:
-        if "no column" not in str(error):
-            raise
-        raise InputError(f"{error} Map your own with columns='MRI diagnosis=fractured'.") from None
+    except MissingColumnError as error:
+        given = f"columns= names {', '.join(wording.columns)}: check the spelling."
+        hint = "Map your own names with columns='MRI diagnosis=fractured; Exam=accession'."
+        raise InputError(f"{error} {given if chosen else hint}") from None
 
 
 def _translating(values: Mapping[str, str]) -> dict[str, Parser]:

@@ -58,7 +58,7 @@ def _read_names(images: list[ImageFile]) -> dict[ImageFile, NameClues]:
     for image in images:
         original = originals[image.name]
         # Where a tool has renamed "AP.png", only its mark still tells the patients apart.
-        anonymous = not read_name(original).visit
+        anonymous = original != without_suffix(image.name) and not read_name(original).visit
         image.original_name = without_suffix(image.name) if anonymous else original
         names[image] = read_name(image.original_name)
 

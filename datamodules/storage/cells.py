@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -53,7 +54,7 @@ def number(cell: str) -> float:
     if re.fullmatch(r"[1-9],\d{3}", cell):
         raise ValueError("Its comma could mark thousands or decimals: write it with a point")
     try:
-        value = float(cell.replace(",", ".").replace("−", "-"))
+        value = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
@@ -74,8 +75,11 @@ def or_blank(parse: Parser) -> Parser:
 
 def one_of(spellings: Mapping[str, Any], expected: str) -> Parser:
     def parse(cell: str) -> Any:
-        if cell.lower() not in spellings:
+        key = unicodedata.normalize("NFKC", cell).lower()
+        if re.fullmatch(r"\d([.,]0*)?(e[-+]?0+)?", key) and key[0] in spellings:  # 1.00, 1E+00
+            key = key[0]
+        if key not in spellings:
             raise ValueError(f"Write {expected}")
-        return spellings[cell.lower()]
+        return spellings[key]
 
     return parse

@@ -24,6 +24,10 @@ _FORMULA = r"(?=[=+\-@\t\r'])"
 Required = Sequence[str | tuple[str, ...]]  # a tuple asks for any one of its columns
 
 
+class MissingColumnError(InputError):
+    pass
+
+
 def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) -> pd.DataFrame:
     """Return stripped text cells under lower-case column names, indexed by row number.
 
@@ -43,9 +47,8 @@ def read_sheet(path: Path, required: Required, aliases: Mapping[str, str] = {}) 
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
     names = names_in(header)
     if missing := _missing(required, names):
-        raise InputError(
-            f"{path.name}: no column {', '.join(missing)}. "
-            f"Its header needs {', '.join(_missing(required, []))}."
+        raise MissingColumnError(
+            f"{path.name}: no column {', and no column '.join(missing)}. Add it to the header."
         )
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{path.name}: the column {repeated[0]} stands twice. Remove one.")
