@@ -77,7 +77,7 @@ def draw_flow(name: str, run: PooledRun) -> Figure:
     def arrow(start: tuple[float, float], end: tuple[float, float]) -> None:
         axes.annotate("", end, start, arrowprops=_ARROW)
 
-    spine, side, top, previous, edge = 1.4, 2.9, _GAP / 2, None, 0.065
+    spine, side, top, previous, edge = 1.4, 2.9, _GAP / 2, 0.0, 0.065
     for step, text, tall in zip(column, texts, heights, strict=True):
         if step.leaves:
             box(text, side, top, "left")
@@ -85,7 +85,7 @@ def draw_flow(name: str, run: PooledRun) -> Figure:
             arrow((spine, middle), (side - edge, middle))
         else:
             box(text, spine, top)
-            if previous is not None:
+            if previous:
                 arrow((spine, previous), (spine, top - edge))
             previous = top
         top += tall

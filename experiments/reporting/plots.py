@@ -101,7 +101,8 @@ def _treat_all_or_none(axes: Axes, run: PooledRun, _: list[Reader]) -> Legend:
     fractured = run.studies.fractured.to_numpy() == 1
     benefit = net_benefit(fractured, np.ones(len(fractured)), _THRESHOLDS)
     (everyone,) = axes.plot(_THRESHOLDS, benefit, **_GUIDE)
-    (nobody,) = axes.plot([0, 1], [0, 0], **_GUIDE | {"linestyle": "--"})
+    (nobody,) = axes.plot([0, 1], [0, 0], **_GUIDE)
+    nobody.set_linestyle("--")
     top = max(0.05, *(np.max(line.get_ydata()) for line in axes.lines))
     axes.set_ylim(-0.15 * top, 1.08 * top)
     return [(everyone, "treat all"), (nobody, "treat none")]

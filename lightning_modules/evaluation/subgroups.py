@@ -19,6 +19,7 @@ _PRIVATE_NAME = re.compile(
     r"|read|calls?|notes?|comments?)(?![a-z])|(patient|study|case|subject|visit|exam)id|accession"
     r"|identifier|number|name|birth|(?<!candi)date|postcode|address|phone|reader|reading|rater"
     r"|radiologist|resident|observer|doctor|physician|clinician|surgeon"
+    r"|consultant|attending|junior|senior|trainee|expert"
 )
 _PRIVATE_VALUE = re.compile(r"(?<![\d.,])\d{4,}|\d+[-/.]\w+[-/.]\d+|\d:\d\d")  # numbers, dates
 _AGE = re.compile(r"(?<![a-z])age(?![a-z])")

@@ -39,11 +39,11 @@ def test_default_subgroups_are_few_values_or_thirds_of_a_measurement():
         ("exam_date", ["May", "June"] * 9),
         ("surname", ["Ada", "Bo"] * 9),
         ("reader_1", [0, 1] * 9),
-        ("junior", [0, 1] * 9),
+        ("ada", [0, 1] * 9),
     ],
 )
 def test_no_identifier_date_or_reader_is_a_default_subgroup(name, values):
-    assert subgroups(cohort(**{name: values}), never=["junior"]).columns.empty
+    assert subgroups(cohort(**{name: values}), never=["ada"]).columns.empty
 
 
 def test_settings_pick_columns_and_cuts_and_one_patients_value_is_not_shown():
