@@ -60,7 +60,8 @@ def with_transfer_syntax(header: Dataset) -> Dataset:
     if getattr(header, "file_meta", {}).get("TransferSyntaxUID"):
         return header
     completed = Dataset({element.tag: element for element in header.elements()})
-    completed.set_original_encoding(*header.original_encoding, header.original_character_set)
+    implicit, little_endian = header.original_encoding
+    completed.set_original_encoding(implicit, little_endian, header.original_character_set)
     completed.file_meta = FileMetaDataset()
     completed.file_meta.TransferSyntaxUID = _SYNTAXES.get(
         header.original_encoding,  # type: ignore[arg-type]

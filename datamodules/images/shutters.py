@@ -15,7 +15,8 @@ def with_shutters(shown: np.ndarray, header: Dataset, step: int) -> np.ndarray:
     shapes = [shape for shape in tags.words(header, "ShutterShape") if shape in _OPENINGS]
     if not shapes:
         return shown
-    rows, columns = (1 + step * axis for axis in np.indices(shown.shape, sparse=True))
+    rows = 1 + step * np.arange(shown.shape[0])[:, None]
+    columns = 1 + step * np.arange(shown.shape[1])
     visible = np.ones(shown.shape, bool)
     for shape in shapes:
         opening = _OPENINGS[shape](header, rows, columns)

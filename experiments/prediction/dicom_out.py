@@ -94,7 +94,8 @@ def _filed(made: Dataset, kind: str, source: Dataset) -> bytes:
     made.ContentQualification = "RESEARCH"
     made.ContentDate, made.ContentTime = f"{now:%Y%m%d}", f"{now:%H%M%S}"
     made.Manufacturer, made.SoftwareVersions = DEVICE, _release()
-    made.update(dict.fromkeys(_FILING))
+    for keyword in _FILING:
+        setattr(made, keyword, None)
     # Copied as they are, also where malformed, since an archive files the objects by them.
     for element in (source[key] for key in (*_FILING, *_OPTIONAL) if key in source):
         value = str(element.value) if element.VR == "PN" else element.value  # now in UTF-8

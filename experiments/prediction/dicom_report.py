@@ -25,7 +25,8 @@ _VERDICTS = {
 
 def dataset(**values: Any) -> Dataset:
     made = Dataset()
-    made.update(values)
+    for keyword, value in values.items():
+        setattr(made, keyword, value)
     return made
 
 

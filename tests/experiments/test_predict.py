@@ -224,7 +224,7 @@ def test_its_boxes_import_as_labels(predicted, folder, out, tmp_path):
     predicted()
     assert len(json.loads((out / "boxes.coco.json").read_text())["images"]) == 4
     images = prepared(folder, tmp_path / "cohort", f"labels={out}/boxes.coco.json", "format=coco")
-    assert list(images.fractured) == ["1", "1", "0", "0"]
+    assert list(images.fractured) == ["1", "1", "", ""]  # an unchecked model calls none healthy
     fractures = pd.read_csv(tmp_path / "cohort/fractures.csv")
     bar = fractures[fractures.path.str.endswith("1/IMPA0000")]
     np.testing.assert_allclose(bar[ROTATED_COLUMNS], [[62, 93, 24, 6, 0]], atol=0.01)
