@@ -23,12 +23,13 @@ test: install
 test-system: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal tests/system
 
-# Installs nothing: it needs only torch, pytorch-lightning, timm, numba and numba-cuda.
+# Installs nothing. The ops need only torch, pytorch-lightning, timm, numba and numba-cuda; the
+# whole commands skip where this project's other packages are missing.
 test-gpu: GPU_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))
 test-gpu:
 	@$(GPU_PYTHON) -c "import sys, torch; sys.exit(not torch.cuda.is_available() and 'torch sees no GPU.' or 0)"
-	@$(GPU_PYTHON) -c "import numba_cuda"
-	$(GPU_PYTHON) -m unittest --verbose tests.test_gpu
+	@$(GPU_PYTHON) -c "import sys, lightning_modules.rotated as ops; sys.exit(not ops.check_cuda_op())"
+	$(GPU_PYTHON) -m unittest --verbose tests.test_gpu tests.test_gpu_commands
 	$(GPU_PYTHON) -m experiments.bench --device cuda
 
 lint: install

@@ -26,10 +26,10 @@ setattr(owner, name, dying)
 main(arguments)
 """
 KILLS = [
-    ("lightning_modules.stage1.module:BoneLocalizer", "training_step", "8", ""),
+    ("lightning_modules.stage1.module:BoneModule", "training_step", "8", ""),
     ("torch", "save", "2", "Resuming stage1 from step 7"),
     (
-        "lightning_modules.stage2.module:FractureDetector",
+        "lightning_modules.stage2.module:FractureModule",
         "training_step",
         "9",
         "Resuming stage1 from step 8",
@@ -64,12 +64,3 @@ def test_a_killed_run_finishes_with_the_predictions_of_an_unbroken_one(phantoms,
     run_ids = [run.name.rpartition("-")[2] for run in broken.glob("out/wandb/offline-run-*")]
     assert (len(run_ids), len(set(run_ids))) == (5, 1)
     assert not list(broken.glob("out/**/*.ckpt"))
-
-
-def test_ddp_on_two_processes_tests_every_study_once(phantoms, tmp_path):
-    plain = [*quick_overrides(phantoms, "out", "one_stage"), *TINY_STAGE1, "trainer.devices=2"]
-    done = python("-m", "experiments.run", "-m", *plain, cwd=tmp_path, GLOO_SOCKET_IFNAME="lo")
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Fold 3, recipe") == 1
-    tested = pd.read_csv(tmp_path / "out/fold3/predictions.csv").study
-    assert list(tested) == list(pd.read_csv(phantoms / "images.csv").query("fold == 3").study[::2])
