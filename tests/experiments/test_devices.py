@@ -34,7 +34,7 @@ def test_the_stand_in_fails_and_waits_where_a_gpu_would(waits):
 @pytest.mark.parametrize(
     ("recipe", "localizer", "more"),
     [
-        pytest.param("best", "faster_rcnn", ["stage2.networks=2"], marks=needs_detectron2),
+        pytest.param("best", "faster_rcnn", ["finder=builtin"], marks=needs_detectron2),
         ("fast", "wrist", []),
         ("reference", "annotated", []),
         ("paper", "one_stage", [*TINY_STAGE1, "stage2.crop.size=64"]),

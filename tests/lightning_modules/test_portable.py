@@ -18,7 +18,7 @@ from tests.helpers import REPOSITORY, TINY_STAGE1, command, needs_detectron2, py
 
 HEAVY = {"torch", "torchvision", "pytorch_lightning", "timm", "detectron2", "numba", "onnx"}
 RUNS = {
-    "best": ("faster_rcnn", ["stage2.networks=2", "stage2.inner_folds=0"]),
+    "best": ("faster_rcnn", ["finder=builtin", "stage2.networks=2", "stage2.inner_folds=0"]),
     "paper": ("one_stage", [*TINY_STAGE1, "stage2.crop.size=64"]),
 }
 
@@ -27,9 +27,7 @@ RUNS = {
 def run(request, phantoms, tmp_path_factory):
     """A fold, and its export in `bundle`. `paper` reads whole images, of any size."""
     out, (localizer, more) = tmp_path_factory.mktemp("run"), RUNS[request.param]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("experiments.training.stage1.user_cache_path", lambda _: out / "cache")
-        quick_run(phantoms, out, f"recipe={request.param}", *more, localizer=localizer)
+    quick_run(phantoms, out, f"recipe={request.param}", *more, localizer=localizer)
     command(export, f"model={out}/fold3", f"out={out}/bundle")
     return out
 
@@ -52,7 +50,9 @@ def test_graphs_hold_no_weight_path_or_stack_trace(run):
     assert {"stage1.onnx", "stage2.onnx"} <= {graph.name for graph in graphs}
     for graph in graphs:
         content = graph.read_bytes()
-        assert not any(weight.raw_data for weight in onnx.load_from_string(content).graph.initializer)
+        assert not any(
+            weight.raw_data for weight in onnx.load_from_string(content).graph.initializer
+        )
         private = [str(REPOSITORY), str(run), "site-packages", ".py:", ".py("]
         assert not [text for text in private if text.encode() in content]
 

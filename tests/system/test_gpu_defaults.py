@@ -32,8 +32,9 @@ class ManyTensors(Backbone):
 @needs_detectron2
 def test_the_command_runs_with_all_of_them_together(phantoms, tmp_path):
     plain = quick_overrides(phantoms, "out", "faster_rcnn")
+    defaults = ["recipe=best", "finder=builtin", "stage2.inner_folds=2"]
     as_on_a_gpu = ["trainer.workers=2", "trainer.precision=bf16-mixed", "wandb.mode=offline"]
-    done = python("-m", "experiments.run", *plain, *as_on_a_gpu, cwd=tmp_path)
+    done = python("-m", "experiments.run", *plain, *defaults, *as_on_a_gpu, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "W&B failed" not in done.stdout + done.stderr
     assert (tmp_path / "out/fold3/report.html").is_file()
@@ -49,7 +50,7 @@ def test_ddp_with_workers_and_1024_descriptors_tests_each_study_once(
         *quick_overrides(phantoms, "out", "one_stage"),
         *TINY_STAGE1,
         *("trainer.devices=2", "trainer.workers=1", "wandb.mode=offline"),
-        *("stage2.architecture.backbone=own.ManyTensors", "stage2.inner_folds=0"),
+        "stage2.architecture.backbone=own.ManyTensors",
     ]
     done = python(
         "-c", LIMITED_RUN, start_method, "-m", *settings, cwd=tmp_path, GLOO_SOCKET_IFNAME="lo"
