@@ -15,6 +15,9 @@ from tests.helpers import TINY_STAGE1, needs_detectron2, quick_run
 from tests.stand_in_device import DEVICE, stand_in_device
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
+
+
 @pytest.fixture
 def waits(monkeypatch):
     monkeypatch.setattr(trainer.Hardware, "device", DEVICE)
