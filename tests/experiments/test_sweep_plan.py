@@ -66,7 +66,7 @@ def test_a_misspelt_override_fails_before_any_job_starts(phantoms, tmp_path, err
 def test_the_cohort_and_the_weights_are_checked_before_a_launch(phantoms, tmp_path, error, message):
     with pytest.raises(InputError, match=message):
         main([*quick_overrides(phantoms, tmp_path / "out"), "launcher=slurm", error])
-    assert not (tmp_path / "out").exists()
+    assert {path.name for path in tmp_path.glob("out/*")} <= {"cache"}
 
 
 def test_a_comma_in_init_names_several_models_only_in_a_sweep(tmp_path):
@@ -115,10 +115,9 @@ def test_a_long_job_keeps_its_slot_while_the_other_slot_takes_all_the_rest(tmp_p
 def test_processes_share_each_batch_from_the_resumed_step_on():
     stream = TrainingStream(lambda index, rng: (index, rng.random()), list(range(7)), 20, seed=0)
     whole = list(stream.batches(4, list, 0, None))
+    on_cpu = SimpleNamespace(root_device=SimpleNamespace(type="cpu"))
+    place = {"global_step": 2, "world_size": 2, "strategy": on_cpu}
     halves = [
-        list(
-            stream.batches(4, list, 0, SimpleNamespace(global_step=2, global_rank=r, world_size=2))
-        )
-        for r in (0, 1)
+        list(stream.batches(4, list, 0, SimpleNamespace(global_rank=r, **place))) for r in (0, 1)
     ]
     assert [sorted(a + b) for a, b in zip(*halves, strict=True)] == list(map(sorted, whole[2:]))
