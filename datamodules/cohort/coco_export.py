@@ -16,7 +16,7 @@ _CATEGORIES = {"bone": 1, "fracture": 2}
 
 def write_coco(boxes: pd.DataFrame, cohort: Cohort, path: Path) -> None:
     """The test fold's boxes. Names omit the folders that all of the cohort's images share."""
-    root = cohort.pictures.root.resolve()
+    root = cohort.store.root.resolve()
     files = {name: os.path.normpath(root / name) for name in cohort.images.path}
     top = os.path.commonpath([Path(file).parent for file in files.values()])
     names = {name: Path(file).relative_to(top).as_posix() for name, file in files.items()}
