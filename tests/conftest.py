@@ -65,3 +65,13 @@ def trained(stored, tmp_path_factory):
     for fold in (2, 3):
         quick_run(stored / "cohort", out, f"fold={fold}", *settings, localizer="one_stage")
     return out
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The path of each image of a cohort, every time that it is decoded."""
+    from datamodules.images import store
+
+    paths, read = [], store.read_image
+    monkeypatch.setattr(store, "read_image", lambda path: paths.append(path) or read(path))
+    return paths

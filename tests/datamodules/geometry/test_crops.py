@@ -1,28 +1,18 @@
-import cv2
 import numpy as np
 import pytest
 
-from datamodules.geometry.boxes import canonical, from_corners, to_corners, transform_boxes
+from datamodules.geometry.boxes import canonical, from_corners, to_corners
 from datamodules.geometry.crops import BoneRegion, CropFormat, fit_crop_size
 from datamodules.images.contrast import equalize
 from datamodules.loaders.augmentation import Augmentation
-from tests.geometry import polygon, random_boxes, reference_iou
-
-
-def painted(box, side):
-    """A picture that is bright inside the box, drawn with OpenCV's own clockwise convention."""
-    (cx, cy, w, h), angle = 4 * box[:4], box[4]
-    corners = cv2.boxPoints(((cx - 0.5, cy - 0.5), (w, h), -angle))
-    fine = np.zeros((4 * side, 4 * side), np.uint8)
-    cv2.fillPoly(fine, [np.round(corners * 16).astype(np.int32)], 255, shift=4)
-    return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA).astype(np.uint16) * 257
-
-
-def box_of_bright_pixels(grey):
-    moments = cv2.moments(grey.astype(np.float32))
-    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
-    angle = -np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
-    return centre, angle, moments["m00"] / 255
+from tests.geometry import (
+    bright_blob,
+    degrees_between,
+    painted,
+    polygon,
+    random_boxes,
+    reference_iou,
+)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -35,16 +25,16 @@ def test_a_cropped_and_flipped_box_lands_on_the_same_pixels(seed):
     )
     reach = np.array([side / 2, side / 3])
     bone = np.hstack([centre - reach, centre + reach])
-    region = BoneRegion(painted(fracture, 300), bone, CropFormat(96, 0.1, None))
+    region = BoneRegion.cut(painted(fracture, 300), bone, CropFormat(96, 0.1, None), 15 * seed)
     crop = region.crop(rng.uniform(-0.05, 0.05, 2), rng.uniform(0.9, 1.1), rng.uniform(-30, 30))
     flips = Augmentation(horizontal_flip=0.5, vertical_flip=0.5, transpose=0.5)
     grey, [box] = flips.flip_and_shade(
-        crop.grey, transform_boxes(fracture[None], crop.from_picture), rng
+        crop.grey, crop.from_source.rotated_boxes(fracture[None]), rng
     )
 
-    centre, angle, area = box_of_bright_pixels(grey)
+    centre, angle, area = bright_blob(grey)
     np.testing.assert_allclose(box[:2], centre, atol=0.15)
-    assert abs((box[4] - angle + 90) % 180 - 90) < 1
+    assert degrees_between(box[4], angle) < 1
     assert box[2] * box[3] == pytest.approx(area, rel=0.06)
 
 
@@ -59,19 +49,19 @@ def test_corners_agree_with_shapely_and_round_trip():
         assert reference_iou(box, same + 1e-7) == pytest.approx(1, abs=1e-5)
 
 
-def test_a_bone_at_the_pictures_corner_gives_a_whole_square():
+def test_a_bone_at_the_images_corner_gives_a_whole_square():
     pixels = np.random.default_rng(0).integers(0, 4096, (50, 70), np.uint16)
-    crop = BoneRegion(pixels, np.array([-5.0, -5, 30, 20]), CropFormat(64, 0.1, 2)).crop()
+    crop = BoneRegion.cut(pixels, np.array([-5.0, -5, 30, 20]), CropFormat(64, 0.1, 2)).crop()
     assert crop.grey.shape == (64, 64)
-    assert crop.from_picture[0, 0] == crop.from_picture[1, 1]
+    assert crop.from_source.matrix[0, 0] == crop.from_source.matrix[1, 1]
 
 
 @pytest.mark.parametrize(("bone", "size"), [(20, 64), (80, 96), (150, 192), (400, 256)])
 def test_the_crop_size_follows_the_bones_up_to_its_limit(bone, size):
-    assert fit_crop_size(np.array([[0, 0, bone, bone / 2]]), margin=0.1, limit=256) == size
+    assert fit_crop_size(np.array([bone]), margin=0.1, limit=256) == size
 
 
-def test_clahe_is_deterministic_and_keeps_a_12_bit_pictures_greys():
+def test_clahe_is_deterministic_and_keeps_a_12_bit_images_greys():
     pixels = np.random.default_rng(0).integers(1000, 3000, (64, 64), np.uint16)
     np.testing.assert_array_equal(equalize(pixels, 2, 4), equalize(pixels, 2, 4))
     assert len(np.unique(equalize(pixels, 2, 4))) > 200

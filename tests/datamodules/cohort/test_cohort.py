@@ -8,16 +8,16 @@ from datamodules.errors import CohortError
 from tests.helpers import SHARED, edit_table, needs_shared, read_text_table
 
 
-def faults_of(root, fold=3):
+def errors_of(root, fold=3):
     with pytest.raises(CohortError) as caught:
         load_cohort(root, fold)
     return str(caught.value)
 
 
-def test_one_message_lists_every_fault_with_file_and_row(cohort_dir):
+def test_one_message_lists_every_error_with_file_and_row(cohort_dir):
     with edit_table(cohort_dir / "images.csv") as images:
         (cohort_dir / images.path[0]).unlink()
-        (cohort_dir / images.path[1]).write_text("not a picture")
+        (cohort_dir / images.path[1]).write_text("not a image")
         images.loc[2, ["bone_x1", "bone_x2"]] = "900", "950"
         images.loc[[4, 5], "patient"] = images.patient[6]
         images.loc[9, "view"] = "axial"
@@ -30,7 +30,7 @@ def test_one_message_lists_every_fault_with_file_and_row(cohort_dir):
         fractures.loc[3, "path"] = "images/unknown.png"
         fractures.loc[4, "path"] = images.path[2]
         fractures.loc[5, "w"] = "0"
-    lines = faults_of(cohort_dir, fold=7).splitlines()
+    lines = errors_of(cohort_dir, fold=7).splitlines()
     for place, cause in [
         ("images.csv row 2:", "is missing"),
         ("images.csv row 3:", "cannot be read"),
@@ -53,17 +53,20 @@ def test_one_message_lists_every_fault_with_file_and_row(cohort_dir):
 def test_a_training_set_with_one_class_is_refused(cohort_dir):
     with edit_table(cohort_dir / "images.csv") as images:
         images.loc[images.fractured == "1", "fold"] = "3"
-    assert "has no fractured study" in faults_of(cohort_dir)
+    assert "has no fractured study" in errors_of(cohort_dir)
 
 
-def test_a_training_set_without_bone_boxes_is_refused(cohort_dir):
-    read_text_table(cohort_dir / "images.csv").filter(regex="^(?!bone)").to_csv(
-        cohort_dir / "images.csv", index=False
-    )
-    assert "has no bone box" in faults_of(cohort_dir)
+def test_a_study_of_more_than_12_images_is_refused_by_name(cohort_dir):
+    with edit_table(cohort_dir / "images.csv") as images:
+        healthy = images.index[images.fractured == "0"]
+        images.loc[healthy[:12], ["study", "patient", "side", "fold"]] = "crowd", "crowd", "L", "0"
+    assert load_cohort(cohort_dir, 3).images.study.value_counts()["crowd"] == 12
+    with edit_table(cohort_dir / "images.csv") as images:
+        images.loc[healthy[:14], ["study", "patient", "side", "fold"]] = "crowd", "crowd", "L", "0"
+    assert all(text in errors_of(cohort_dir) for text in ("crowd", "12"))
 
 
-def test_a_patient_with_a_copy_of_a_test_picture_is_left_out(cohort_dir):
+def test_a_patient_with_a_copy_of_a_test_image_is_left_out(cohort_dir):
     original = cv2.imread(cohort_dir / "images/phantom0003-AP.png")
     cv2.imwrite(cohort_dir / "images/phantom0001-LA.png", original)  # the same pixels, in colour
     for fold, left_out in [(3, ["phantom0001"] * 2), (1, ["phantom0003"] * 2), (0, [])]:
@@ -86,11 +89,11 @@ def test_a_patient_with_a_copy_of_a_test_picture_is_left_out(cohort_dir):
 )
 def test_a_broken_table_names_the_cause(tmp_path, content, cause):
     (tmp_path / "images.csv").write_bytes(content)
-    assert cause in faults_of(tmp_path)
+    assert cause in errors_of(tmp_path)
 
 
 def test_a_folder_without_a_cohort_says_what_is_expected(tmp_path):
-    assert "the folder that holds images.csv" in faults_of(tmp_path / "nowhere")
+    assert "the folder that holds images.csv" in errors_of(tmp_path / "nowhere")
 
 
 def save_untidily(path, rng):
@@ -130,8 +133,8 @@ def test_an_accent_is_found_however_it_is_spelt(cohort_dir):
 def test_a_study_is_unlabelled_only_without_any_label_or_box(cohort_dir):
     with edit_table(cohort_dir / "images.csv") as images:
         images.loc[[0, 1, 2, 6, 7], "fractured"] = ""
-    faults = faults_of(cohort_dir)
-    assert all(text in faults for text in ["2 errors", "rows 2, 3: study", "row 4: study"])
+    errors = errors_of(cohort_dir)
+    assert all(text in errors for text in ["2 errors", "rows 2, 3: study", "row 4: study"])
 
 
 def test_names_stay_text(cohort_dir):
@@ -144,7 +147,7 @@ def test_names_stay_text(cohort_dir):
     assert set(images.diagnosis) == {"None"}
 
 
-def test_the_hash_follows_the_pictures_bytes(phantoms, cohort_dir):
+def test_the_hash_follows_the_images_bytes(phantoms, cohort_dir):
     with (cohort_dir / "images/phantom0001-AP.png").open("ab") as file:
         file.write(b"\0")
     assert load_cohort(cohort_dir, 3).content_hash != load_cohort(phantoms, 3).content_hash

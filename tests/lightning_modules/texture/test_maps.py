@@ -1,18 +1,17 @@
 import cv2
 import numpy as np
 import pytest
-from datamodules.geometry.pose import SIZE, limb_direction
 from scipy import fft
 
-from datamodules.geometry.boxes import transform_points
 from datamodules.geometry.crops import BoneRegion
 from datamodules.images.image import View
 from datamodules.images.radiograph import decode_radiograph
 from datamodules.phantom.drawing import draw_wrist
 from experiments.benchmarks.texture_reference import REFERENCE_MAPS
-from experiments.training.texture import ORIGINAL_PIXELS
 from lightning_modules.texture.maps import MAPS, gabor_map, gradient_map, mrf_map
 from lightning_modules.texture.sampling import Grid
+from lightning_modules.texture.spec import ORIGINAL_PIXELS
+from lightning_modules.upgrades.edge_pose import SIZE, limb_direction
 from tests.helpers import SHARED, configure, needs_shared
 
 GRID = Grid(8, 5)
@@ -117,15 +116,15 @@ def test_a_flat_region_gives_no_nan(name):
 
 def limb():
     """A shaft below, and round bones above it."""
-    picture = np.zeros((300, 300), np.uint16)
-    picture[150:, 125:145] = picture[150:, 152:170] = 200
+    image = np.zeros((300, 300), np.uint16)
+    image[150:, 125:145] = image[150:, 152:170] = 200
     for x, y in np.random.default_rng(0).integers((125, 70), (170, 145), (14, 2)).tolist():
-        cv2.circle(picture, (x, y), 8, 100 + x, -1)
-    return cv2.GaussianBlur(picture, (0, 0), 1.5)
+        cv2.circle(image, (x, y), 8, 100 + x, -1)
+    return cv2.GaussianBlur(image, (0, 0), 1.5)
 
 
 @pytest.mark.parametrize("degrees", [0, 25, 90, 200, 310])
-def test_the_limbs_direction_follows_the_picture(degrees):
+def test_earlier_models_limb_direction_follows_the_image(degrees):
     turned = cv2.warpAffine(limb(), cv2.getRotationMatrix2D((150, 150), degrees, 1), (300, 300))
     found = limb_direction(cv2.resize(turned[60:240, 60:240], (SIZE, SIZE)))
     assert abs((found - 90 - degrees + 180) % 360 - 180) < 5
@@ -134,15 +133,17 @@ def test_the_limbs_direction_follows_the_picture(degrees):
 @pytest.mark.parametrize("turns", range(4))
 @pytest.mark.parametrize("side", ["L", "R"])
 def test_a_patch_is_original_pixels_and_knows_where_they_came_from(turns, side):
-    picture = np.ascontiguousarray(np.rot90(limb(), turns))
-    region = BoneRegion(picture, np.array([100.0, 104, 200, 196]), ORIGINAL_PIXELS)
+    image = np.ascontiguousarray(np.rot90(limb(), turns))
+    region = BoneRegion.cut(
+        image, np.array([100.0, 104, 200, 196]), ORIGINAL_PIXELS, 20 - 90 * turns
+    )
     ((judge, patch),) = preset("texture.preset.upright=true").patches(region, side)
     assert (judge, patch.mirrored, (patch.turns + turns) % 4) == ("L", side == "R", 0)
     centres = np.indices(patch.pixels.shape)[::-1].transpose(1, 2, 0) + 0.5
-    x, y = transform_points(centres, patch.to_picture).astype(int).transpose(2, 0, 1)
-    np.testing.assert_array_equal(patch.pixels, picture[y, x])
-    upright = picture[y.min() : y.max() + 1, x.min() : x.max() + 1]
-    np.testing.assert_array_equal(patch.as_in_picture(patch.pixels), upright)
+    x, y = patch.to_excerpt.points(centres).astype(int).transpose(2, 0, 1)
+    np.testing.assert_array_equal(patch.pixels, image[y, x])
+    upright = image[y.min() : y.max() + 1, x.min() : x.max() + 1]
+    np.testing.assert_array_equal(patch.as_in_excerpt(patch.pixels), upright)
 
 
 def test_the_contour_finds_an_ellipse_whatever_came_before():
@@ -157,7 +158,7 @@ def test_the_contour_finds_an_ellipse_whatever_came_before():
 @needs_shared
 def test_the_femur_preset_outlines_the_real_femur():
     pixels = decode_radiograph(SHARED / "radiographs/RG2_JPLL.dcm")
-    region = BoneRegion(pixels, np.array([760.0, 700, 1360, 1300]), ORIGINAL_PIXELS)
+    region = BoneRegion.cut(pixels, np.array([760.0, 700, 1360, 1300]), ORIGINAL_PIXELS)
     contour = preset("preset=femur").patches(region, "L")[0][1].contour.astype(np.float32)
     # Model-labelled points: the head, the neck and the shaft; and soft tissue on either side.
     bone = [(900, 820), (1000, 930), (1130, 1080), (1300, 1230)]
