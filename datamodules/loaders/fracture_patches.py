@@ -39,13 +39,18 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class PatchShares:
-    """What the crops show. The shares sum to 1."""
+    """What the crops show."""
 
     fracture: float
     fractured_wrist: float
     healthy_wrist: float
     beside_fracture: float  # casts, implants and swelling, without the fracture itself
     anywhere: float
+
+    def __post_init__(self) -> None:
+        shares = list(vars(self).values())
+        if min(shares) < 0 or not np.isclose(sum(shares), 1, rtol=0):
+            raise ValueError("the shares must be 0 or more, and sum to 1")
 
 
 class FracturePatches:
