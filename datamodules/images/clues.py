@@ -9,7 +9,7 @@ from datamodules.images import tags
 from datamodules.images.file_names import NameClues, read_name
 from datamodules.images.image import View
 from datamodules.images.renaming import without_added_ending
-from datamodules.images.views import most_specific, sides_in, views_in
+from datamodules.images.views import lists_views, most_specific, sides_in, views_in
 
 Choice = TypeVar("Choice")
 _DESCRIPTIONS = ("SeriesDescription", "AcquisitionDeviceProcessingDescription", "ProtocolName")
@@ -47,9 +47,7 @@ def read_clues(name: str, header: Dataset | None) -> Clues:
 
 def weigh_clues(tagged: Tagged, name: NameClues) -> Clues:
     """Tags come before the name. Clues that disagree decide nothing."""
-    described = views_in(tagged.description)
-    if len(described) > 1:  # "Wrist PA and lateral" describes the examination
-        described = set()
+    described = set() if lists_views(tagged.description) else views_in(tagged.description)
     by_tags = most_specific({*tagged.positions, *described})
     views = by_tags or name.views
     if by_tags == {View.AP} and name.views in ({View.OBL}, {View.SCAPHOID}):

@@ -59,6 +59,13 @@ def views_in(text: str) -> set[View]:
     return views
 
 
+def lists_views(text: str) -> bool:
+    """Whether it describes an examination: "PA and lateral", or "ap/" and a word we do not know."""
+    after = re.search(rf"\b(?:ap|pa)\W*[/+&] ?({LETTER}+)", _plain(text))
+    unknown = after is not None and not (views_in(after[1]) or sides_in(after[1]))
+    return unknown or len(views_in(text)) > 1
+
+
 def most_specific(views: set[View]) -> set[View]:
     """Obliques and scaphoid views are taken, and tagged, as PA. Other clues contradict."""
     if {View.AP, View.LA} <= views or {View.SCAPHOID, View.LA} <= views:

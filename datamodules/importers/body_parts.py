@@ -48,7 +48,7 @@ def set_aside_other_parts(images: list[ImageFile]) -> None:
         # Untagged images are taken for wrists, but not beside hips, for which there is a preset.
         wrists = counts[WRIST] + (0 if image.body_part == HIP else counts[""])
         if image.visit in of_wrists or counts[image.body_part] <= wrists:
-            image.leave_undecided(f"{OTHER_PART}: its tags say {image.body_part}")
+            image.leave_undecided(f"{OTHER_PART}: its tags or its name say {image.body_part}")
 
 
 def set_aside_raw_twins(images: list[ImageFile]) -> None:

@@ -13,7 +13,7 @@ def read_clues(image: ImageFile, header: Dataset | None) -> None:
     tags = image.tags = read_tagged(header)
     image.patient = image.tagged_patient = tags.patient
     image.accession, image.study_uid, image.date = tags.accession, tags.study_uid, tags.date
-    image.tagged_side, image.body_part = tags.side, body_part(tags.anatomy)
+    image.tagged_side, image.body_part = tags.side, body_part([*tags.anatomy, image.file.name])
     image.original_name = without_added_ending(image.name)
     set_view_and_side(image, tags, read_name(image.original_name))
 

@@ -72,6 +72,14 @@ def _notes(draft: Draft) -> list[str]:
         notes.append(f"Views that the wrist finder gave: {count}. Check them on the page.")
     if count := sum(image.tagged_side not in ("", image.side) for image in kept):
         notes.append(f"Images whose side in the sheet overrules another in their tags: {count}.")
+    if count := sum(image.tags.raw for image in kept):
+        notes.append(f"Images tagged FOR PROCESSING, with no processed twin: {count}.")
+    views = [{image.view for image in study} for _, study in grouped_by("study", kept)]
+    if len({image.view for image in kept}) > 1 and 2 * sum(len(v) == 1 for v in views) > len(views):
+        notes.append(
+            "Most studies have one view only. If the views did not pair, give a sheet with the "
+            "columns path, study and patient."
+        )
     if count := sum(image.proposed for image in kept):
         notes.append(
             f"Images whose boxes have scores, so that they are a model's, unchecked: {count}. "

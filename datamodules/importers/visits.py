@@ -121,7 +121,8 @@ def _visits_by_tags(images: list[ImageFile]) -> None:
 def _distrust_shared_description(visit: list[ImageFile], names: dict[ImageFile, NameClues]) -> None:
     """One description on all of a wrist's images is the examination's, in whatever language."""
     for _, wrist in grouped_by("side", visit):
-        shared = len(wrist) > 1 and len({image.tags.description for image in wrist}) == 1
+        exposures = {image.fingerprint or image.name for image in wrist}
+        shared = len(exposures) > 1 and len({image.tags.description for image in wrist}) == 1
         positions = {image.tags.positions for image in wrist}
         alike = len(positions) == 1 and all(positions)
         if shared and not alike:

@@ -50,6 +50,8 @@ def test_cells_and_sides():
         ("p1_AP P1_LAT", "P1:AP P1:LA"),
         ("train/7_AP val/7_LAT", "7:AP 7:LA"),
         ("0a1b2c3d-7_AP 12345678-7_LAT", "7:AP 7:LA"),
+        ("7_AP_0123456789abcdef fedcba9876543210.7_LAT", "7:AP 7:LA"),
+        ("7_wrist_AP 7_elbow_AP", "7_wrist:AP"),
         ("20240101-7_AP 20240202-7_LAT", "20240101-7:AP 20240202-7:LA"),
         ("ab123456-AP cd123456-LAT", "ab123456:AP cd123456:LA"),
     ],
@@ -77,6 +79,7 @@ def test_one_description_on_all_images_names_no_view(tmp_path):
     images = [(1, view("", **text))] * 2 + [
         (2, view(position, **text)) for position in ("AP", "LL")
     ]
+    images.append((3, view("", SeriesDescription="Ranne ap/sivu")))
     found = prepared(write_export(tmp_path / "in", *images), tmp_path / "out")
     assert rows(found, "study", "view") == ["A2 AP", "A2 LA"]
 
