@@ -10,7 +10,9 @@ _TYPES = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES))
 # A second pass through Roboflow turns the points of the first into underscores or hyphens.
 _ROBOFLOW = re.compile(rf"(?:(?:[-_.](?:{_TYPES}))*[-_.]rf[-_.][0-9a-z]{{20,32}})+$", re.I)
 _LABEL_STUDIO = re.compile(r"^[0-9a-f]{8}(?:-|__)")
-_HASH = re.compile(r"(?<![^-_./])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,})(?![^-_.])")
+_HASH = re.compile(
+    r"(?<![^-_./])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,})(?![^-_.])"
+)
 _SPLIT_FOLDER = re.compile(r"(?<![^/])(?:train|valid|val|test)/(?:images/)?", re.I)
 _MARK_DIGITS = 12
 _LABELLING_MARK = re.compile(rf"[-_]id([0-9a-f]{{{_MARK_DIGITS}}})(?![0-9a-f])")

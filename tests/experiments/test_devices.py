@@ -14,7 +14,6 @@ from lightning_modules.training.weights import save_weights
 from tests.helpers import TINY_STAGE1, needs_detectron2, quick_run
 from tests.stand_in_device import DEVICE, stand_in_device
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 
 
