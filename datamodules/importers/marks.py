@@ -77,7 +77,9 @@ def _drawn(annotation: Annotation, classes: Classes, kind: Kind) -> list[Shape]:
 
 def _proposed_bone(bones: list[Shape], image: ImageFile) -> np.ndarray | None:
     """A model's boxes may overhang, or show several wrists. The fractured one comes first."""
-    image.fractures = [b for b in image.fractures if not is_outside(*b[[0, 1, 3, 3]], *image.size)]
+    image.fractures = [
+        box for box in image.fractures if all((box[:2] >= 0) & (box[:2] <= image.size))
+    ]
     image.shows_fracture = bool(image.fractures)
 
     def rank(shape: Shape) -> tuple[bool, float]:

@@ -14,7 +14,7 @@ from datamodules.errors import InputError
 from datamodules.images.views import view_cell
 from datamodules.importers.draft import SKIP
 from datamodules.storage.cells import Parser, identifier, parse_cells, posix_path
-from datamodules.storage.sheets import MissingColumnError, column_key, read_sheet
+from datamodules.storage.sheets import MissingColumnError, Required, column_key, read_sheet
 
 IDENTIFIERS = ("study_uid", "accession", "study", "patient")
 EXPLANATIONS = ["description", "reason"]  # in undecided.csv, for the user to read
@@ -96,7 +96,7 @@ def _read_cells(path: Path, wording: Wording) -> pd.DataFrame:
     chosen = set(mapped.values()) - {""}
     aliases = {key: name for key, name in _ALIASES.items() if name not in chosen}
     aliases |= {column_key(name): "" for name in chosen} | mapped
-    required = [("path", *IDENTIFIERS), (*_FACTS, "patient"), *sorted(chosen)]
+    required: Required = [("path", *IDENTIFIERS), (*_FACTS, "patient"), *sorted(chosen)]
     try:
         return read_sheet(path, required, aliases)
     except MissingColumnError as error:

@@ -39,12 +39,13 @@ def _rows_of(path: Path, tab: Any) -> list[list[str]]:
 
 def _fill_merged_cells(tab: Any, rows: list[list[str]]) -> None:
     """A cell that spans rows holds for each of them. The file has its value in the first only."""
-    from openpyxl.utils import range_boundaries
+    from openpyxl.utils.cell import coordinate_to_tuple
 
     with tab._get_source() as source:  # the streaming reader does not offer the ranges
         for _, element in ElementTree.iterparse(source):
             if element.tag.endswith("}mergeCell"):
-                column, top, _, bottom = range_boundaries(element.attrib["ref"])
+                corners = [coordinate_to_tuple(cell) for cell in element.attrib["ref"].split(":")]
+                (top, column), bottom = corners[0], corners[-1][0]
                 spanned = rows[top - 1 : bottom]
                 for row in spanned:
                     row += [""] * (column - len(row))

@@ -21,7 +21,8 @@ _FIELDS = {
 def read_coco(file: Path, root: Path) -> Iterator[Annotation]:
     document = read_json(file)
     labels = {category["id"]: category["name"] for category in document["categories"]}
-    shapes, tags = defaultdict(list), defaultdict(list)
+    shapes: dict[object, list[Shape]] = defaultdict(list)
+    tags: dict[object, list[Remark]] = defaultdict(list)
     for mark in document["annotations"]:
         label, more = labels[mark["category_id"]], _further_fields(mark)
         if mark.get("bbox") or mark.get("segmentation"):

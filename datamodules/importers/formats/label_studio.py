@@ -11,7 +11,7 @@ import numpy as np
 from datamodules.geometry.boxes import similarity, transform_points
 from datamodules.importers.formats import masks
 from datamodules.importers.formats.files import read_json, stated_size
-from datamodules.importers.shapes import Annotation, Shape, points, rectangle, remarks
+from datamodules.importers.shapes import Annotation, Remark, Shape, points, rectangle, remarks
 
 _REGIONS = ("rectangle", "polygon", "ellipse", "brush", "keypoint")
 _PLACE = {"x", "y", "width", "height", "radiusX", "radiusY", "rotation", "points", "closed"}
@@ -32,7 +32,7 @@ def _annotation(name: str, marks: list[dict]) -> Annotation:
     drawn = [mark for mark in marks if mark["type"].endswith("labels")]
     labelled = {mark.get("id") for mark in drawn}
     drawn += [m for m in marks if m["type"] in _REGIONS and m.get("id") not in labelled]
-    said = defaultdict(list)
+    said: dict[str | None, list[Remark]] = defaultdict(list)
     for mark in marks:
         said[mark.get("id")] += remarks({"note": (mark.get("meta") or {}).get("text")})
         if not mark["type"].endswith("labels") and mark["type"] not in _REGIONS:
