@@ -133,6 +133,7 @@ class Analysis:
 def _run_caveats(run: PooledRun) -> list[str]:
     known = {"synthetic": run.first.metrics["synthetic"], "missing_folds": run.missing_folds}
     notes = caveats(known, run.first.config["localizer"] if run.tested else "")
+    notes += run.first.metrics.get("model_notes", [])
     tested = run.tested.folds if run.tested else []
     if untested := [fold for fold in run.folds if fold not in tested]:
         notes.append(f"Folds that ran with test=false: {', '.join(map(str, untested))}.")

@@ -1,5 +1,6 @@
 """Models tested on another labelled cohort, each at its own stored thresholds."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from lightning_modules.inference.model import Model
 from lightning_modules.training.arrays import choose_device
 
 COMMAND = "external"
+_NO_NAME = re.compile(r"fold\d+(-model)?")  # it does not say of which run
 
 
 def score_external(
@@ -30,7 +32,8 @@ def score_external(
     named = _named_models(sources)
     if out is None:
         first = Path(next(iter(named.values()))).resolve()
-        out = first.with_name(f"{'+'.join(named)}-on-{data.resolve().name}")
+        name = "+".join(named) if len(named) > 1 else first.name
+        out = first.with_name(f"{name}-on-{data.resolve().name}")
     check_output(out, COMMAND, settings.overwrite)
     device = choose_device("auto")
     models = {name: find_model(source, device, parts=parts) for name, source in named.items()}
@@ -57,7 +60,7 @@ def _named_models(text: str) -> dict[str, str]:
     paths = [Path(source).resolve() for source in sources]
     for depth in range(1, max(len(path.parts) for path in paths) + 1):
         names = ["-".join(path.parts[1:][-depth:]) for path in paths]
-        if len(set(names)) == len(names):
+        if len(set(names)) == len(names) and not any(map(_NO_NAME.fullmatch, names)):
             return dict(zip(names, sources, strict=True))
     raise InputError(f"model={text} names one model twice.")
 
@@ -83,7 +86,7 @@ def _score(model: Model, cohort: Cohort, hit_iou: float, folder: Path) -> None:
         "hit_iou": hit_iou,
     }
     answers, result = score_model(model, cohort, config, validation=no_predictions())
-    result.metrics["model"] = model.describe()
+    result.metrics.update(model=model.describe(), model_notes=list(model.card.notes))
     write_result(result, folder)
     write_fold_page(
         "External cohort", result, answers, cohort.store.searched_by(model.finder), folder

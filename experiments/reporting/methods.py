@@ -60,7 +60,7 @@ def _data(run: PooledRun) -> str:
 
 def _folds(run: PooledRun) -> str:
     total = len(run.folds) + len(run.missing_folds)
-    tested = f"; {len(run.folds)} of them are reported" if run.missing_folds else ""
+    tested = f"; the results are from {len(run.folds)} of them" if run.missing_folds else ""
     return (
         f"Patients were split into {total} folds{tested}. Each study was tested by a model that "
         "had not trained on its patient, and the folds' answers were pooled."
@@ -171,9 +171,14 @@ def _thresholds(run: PooledRun) -> str:
     if _values(run, "metrics", "version") == "0.1.0":  # which did not calibrate
         calibrated = "The"
     aim = f"a sensitivity of {target}" if target else "the best Youden index"
+    one_class = sum(
+        result.truth.labels(result.validation.studies.dropna(subset="p_fracture")).nunique() < 2
+        for result in run.results.values()
+    )
+    but = f" (but in {_counted(one_class, 'fold')}, where they lacked a class)" if one_class else ""
     return (
-        f"{calibrated} threshold was set for {aim}, on held-out patients outside the test fold. "
-        "A predicted box was a hit from "
+        f"{calibrated} threshold was set for {aim}, on held-out patients outside the test "
+        f"fold{but}. A predicted box was a hit from "
         f"an IoU of {run.first.config['hit_iou']:g} on."
     )
 

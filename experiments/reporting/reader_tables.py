@@ -43,8 +43,8 @@ def reader_tables(runs: Runs, columns: dict[str, Columns]) -> list[Table]:
     own = "A blank call leaves that study out for that reader alone. A binary reader has no AUC."
     paired = (
         "On the studies that the reader called. A gain is the model's value less the reader's. The "
-        "tests are McNemar's, and DeLong's for graded calls, each with Holm's correction for the "
-        f"{len(rows)} rows. The sensitivity at the reader's specificity is read off the ROC curve."
+        "tests are McNemar's, and DeLong's for graded calls, each with Holm's correction over "
+        "the rows. The sensitivity at the reader's specificity is read off the ROC curve."
     )
     occult = (
         "The model decides at its stored threshold. The last column is the price: healthy studies "

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import pandas as pd
+from pydantic import Field
 
 from datamodules.cohort.tables import subgroup_columns
 from datamodules.errors import InputError
@@ -18,20 +20,14 @@ class ReportSettings:
     """conf/report.yaml explains each."""
 
     reference: str | None = None
-    prevalence: float = 0.1
+    prevalence: Annotated[float, Field(gt=0, lt=1)] = 0.1
     tuned: bool = False
     readers: list[str] = field(default_factory=list)
     reader_cut: float | None = None
     subgroups: list[str] | None = None
-    cuts: dict[str, list[float]] = field(default_factory=dict)
+    cuts: dict[str, Annotated[list[float], Field(min_length=1)]] = field(default_factory=dict)
     sheet: Path | None = None
     overwrite: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 < self.prevalence < 1:
-            raise InputError(f"prevalence={self.prevalence} must lie between 0 and 1, as in 0.1.")
-        if not all(self.cuts.values()):
-            raise InputError("cuts= needs a number or more for a column, as in {age:[40,60]}.")
 
 
 @dataclass(frozen=True)

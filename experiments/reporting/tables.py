@@ -136,6 +136,8 @@ def merge_equal(rows: list[Row]) -> list[Row]:
         first = merged.setdefault(repr({**row, "system": ""}), {**row, "system": []})
         first["system"].append(row["system"])
     everyone = {row["system"] for row in rows}
+    if len(everyone) < 2:
+        return rows
     return [
         {**row, "system": "all" if set(row["system"]) == everyone else ", ".join(row["system"])}
         for row in merged.values()

@@ -161,13 +161,14 @@ Systems = dict[str, list[PooledRun]]  # by name, the lowest seed first
 
 
 def read_runs(root: Path) -> list[PooledRun]:
-    runs = [
-        PooledRun(run, {folder: read_result(folder) for folder in folders})
-        for run, folders in result_folders(root).items()
-    ]
-    for run in runs:
-        check_alike(list(run.results.values()))
-    folds = {folder for run in runs for folder in run.results}
+    """Runs first, then external tests, whose folders may have any name."""
+    runs, folds = [], set[Path]()
+    for folder, below in result_folders(root).items():
+        results = {fold: read_result(fold) for fold in below}
+        if results := {fold: r for fold, r in results.items() if "fold" in r.metrics}:
+            check_alike(list(results.values()))
+            runs.append(PooledRun(folder, results))
+            folds.update(results)
     for metrics in sorted(root.glob(f"**/{METRICS}")):
         folder = metrics.parent
         unfinished = any(level.startswith(".") for level in folder.relative_to(root).parts)

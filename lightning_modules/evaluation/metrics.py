@@ -76,9 +76,9 @@ def study_metrics(studies: pd.DataFrame) -> Metrics:
     jaccard, area = means.pop("jaccard"), float(Roc(*ranked(studies)).area())
     return {
         **study_counts(studies),
+        "auc": None if np.isnan(area) else area,
         **means,
         "f1": None if jaccard is None else f1_of(jaccard),
-        "auc": None if np.isnan(area) else area,
     }
 
 

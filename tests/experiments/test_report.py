@@ -166,7 +166,7 @@ def test_a_sheet_adds_readers_and_an_unknown_column_is_named(reported, tmp_path)
 
 def test_external_tests_are_compared_whatever_the_columns_are_called(tmp_path):
     names = ["decision", "score", "angle", "status", "p_fracture", "kind", "iou", "found", "text"]
-    for name, skill in {"first": 0, "second": 4}.items():
+    for name, skill in {"fold1": 0, "second": 4}.items():
         write_made_up_external(tmp_path / name, 60, skill, seed=0)
         with edit_table(tmp_path / name / "details/truth_images.csv") as images:
             images[names] = np.where(images.index // 2 % 2, "1", "2")[:, None].repeat(len(names), 1)
