@@ -1,7 +1,6 @@
 """Trains the finder on a CPU, with hard negatives mined on the way."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 from datamodules.geometry.wrist import Wrist
 from datamodules.images.image import View
 from datamodules.loaders.wrists import LabelledImage
-from datamodules.phantom.drawing import draw_wrist
+from datamodules.phantom import draw_wrist
 from datamodules.storage.atomic import replacing
 from experiments.pretraining.finder_export import to_graph
 from experiments.pretraining.finder_network import FinderNetwork, losses, targets
@@ -69,9 +68,7 @@ def draw_phantoms(count: int, rng: np.random.Generator) -> list[LabelledImage]:
         view = View(rng.choice(list(View), p=[0.35, 0.35, 0.2, 0.1]))
         mirrored, fractured = (rng.random(2) < 0.5).tolist()
         phantom = draw_wrist(view, int(rng.integers(160, 300)), mirrored, fractured, rng)
-        seen_as = view if view in cells.VIEWS else View.AP
-        wrist = replace(phantom.wrist, view=seen_as, view_is_sure=True)
-        phantoms.append(LabelledImage("phantom", phantom.grey, [wrist]))
+        phantoms.append(LabelledImage("phantom", phantom.grey, [phantom.wrist]))
     return phantoms
 
 

@@ -36,6 +36,8 @@ class Windows:
         grey = to_window.resample(image.pixels, (side, side), cv2.BORDER_CONSTANT)
         if rng.random() < 0.15:
             grey = cv2.createCLAHE(rng.uniform(1, 4), (3, 3)).apply(grey)
+        if rng.random() < 0.2:
+            grey = _covered(grey, moved(subject, to_window), rng)
         grey = _DEGRADATION(grey, rng)
         wrists = [moved(wrist, to_window) for wrist in image.wrists]
         if rng.random() < 0.5:
@@ -65,7 +67,7 @@ def _anywhere(image: LabelledImage, rng: np.random.Generator) -> Place:
     """The brightest of a few random points, which is mostly on the body."""
     points = rng.integers(image.pixels.shape, size=(4, 2))
     y, x = points[image.pixels[points[:, 0], points[:, 1]].argmax()]
-    return image, Wrist(x, y, rng.uniform(0, 360), rng.uniform(60, 110))
+    return image, Wrist(x, y, rng.uniform(0, 360), 50 * np.exp(rng.uniform(0, 1.7)))
 
 
 def _noise(rng: np.random.Generator) -> LabelledImage:
@@ -88,6 +90,22 @@ def _pose(subject: Wrist, side: int, rng: np.random.Generator) -> Affine:
     if rng.random() < 0.5:
         window = Affine.mirror(side) @ window
     return Affine.similarity(shift) @ window
+
+
+def _covered(grey: np.ndarray, subject: Wrist, rng: np.random.Generator) -> np.ndarray:
+    """Under the haze of a cast, or with bright bars such as plates, wires and side markers."""
+    from_subject = subject.to_upright(1).inverse  # the wrist region is the unit square
+    cover = np.zeros_like(grey)
+    if rng.random() < 0.5:
+        ends = from_subject.points(np.array([[0.5, -0.5], [0.5, 3]])).astype(int).tolist()
+        cv2.line(cover, *ends, 255, round(subject.size * rng.uniform(0.7, 1.1)))
+        weave = cv2.resize(rng.uniform(0.7, 1, rng.integers(8, 60, 2)), grey.shape)
+        haze = cv2.GaussianBlur(cover, (0, 0), 2) / 255 * weave * rng.uniform(0.25, 0.7)
+        return grey + haze * (int(grey.max()) - grey)
+    for _ in range(rng.integers(1, 4)):
+        ends = from_subject.points(rng.normal((0.5, 0.8), (0.25, 0.4), (2, 2))).astype(int).tolist()
+        cv2.line(cover, *ends, 255, int(1 + subject.size * rng.uniform(0, 0.35) ** 2), cv2.LINE_AA)
+    return np.maximum(grey, cover)
 
 
 def _collimated(
