@@ -8,7 +8,7 @@ out: null # the folder to write; a stopped training goes on from its checkpoint 
 train: true # false scores the weights that ship, and writes nothing
 
 finder:
-  steps: 10000
+  steps: 7600
   seed: 0
   phantoms: 600 # drawn wrists that join the radiographs
   scored: held_out # or validation, to choose a threshold

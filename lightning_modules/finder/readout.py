@@ -6,7 +6,9 @@ import numpy as np
 from datamodules.geometry.wrist import Wrist
 from lightning_modules.finder import cells
 
-SURE_VIEW = 0.97  # the probability from which a view is sure
+# AP shades into OBL, so a sure view need not be certain. But AP or LA must be ruled out.
+_SURE_VIEW = 0.75
+_RULED_OUT = 0.02
 _REACH = 12  # pixels: the deviation of the Gaussian that weighs the cells around a point
 
 
@@ -28,13 +30,14 @@ def wrist_near(grid: np.ndarray, point: np.ndarray) -> Wrist:
     x, y = np.tensordot(weights, centres, 2) + mean[cells.OFFSET] * cells.STRIDE
     cosine, sine = mean[cells.DIRECTION]
     views = _softmax(mean[cells.VIEW])
+    frontal, lateral, _ = views
     return Wrist(
         float(x),
         float(y),
         direction=float(np.degrees(np.arctan2(sine, cosine)) % 360),
         size=float(cells.WRIST_PIXELS * np.exp(mean[cells.LOG_SIZE].clip(-1.5, 1.5))),
         view=cells.VIEWS[views.argmax()],
-        view_is_sure=bool(views.max() >= SURE_VIEW),
+        view_is_sure=bool(views.max() >= _SURE_VIEW and min(frontal, lateral) < _RULED_OUT),
         inverted=bool(mean[cells.INVERTED] > 0),
         score=float(_sigmoid(mean[cells.HEAT])),
     )
