@@ -29,9 +29,8 @@ def methods_text(
     sentences = [_data(run)]
     if run.external:
         sentences.append(
-            f"The model ({name}) was applied with its stored calibration and thresholds; nothing "
-            "was fitted to this cohort, and none of its images was among those that the model "
-            "records having learnt from."
+            f"The model ({name}) was applied with its stored calibration and thresholds, which "
+            "were not refitted. No image was among those that it records having trained on."
         )
     else:
         sentences += [_folds(run), *_systems(name, run, rankings), _thresholds(run)]

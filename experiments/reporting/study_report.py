@@ -46,7 +46,9 @@ def report_runs(
             _keep_own_report(run.folder, scratch)
     lines = [*analysis.answer(), *analysis.caveats()]
     print(table.text().to_string(index=False), "", *lines, f"Report: {out / REPORT}", sep="\n")
-    _log_summary(analysis, table, tracking or Tracking(), out)
+    # An external test's folder is replaced whole, which W&B's files in it would prevent.
+    if not all(run.external for run in analysis.every_run):
+        _log_summary(analysis, table, tracking or Tracking(), out)
 
 
 def _write_report(analysis: Analysis, table: Table, folder: Path, beside_runs: bool) -> None:

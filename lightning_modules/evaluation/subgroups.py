@@ -84,7 +84,8 @@ def _grouped(
 ) -> pd.Series:
     if cuts is None and not is_measurement(texts):
         holders = patients[texts.index].groupby(texts).transform("nunique")
-        return texts.mask(holders < 2, OTHER).astype("category")
+        personal = (holders < 2) & (texts.str.len() > 1)  # a 1 or an F names nobody
+        return texts.mask(personal, OTHER).astype("category")
     numbers = as_numbers(texts)
     if numbers.isna().any():
         raise InputError(

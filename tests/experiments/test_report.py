@@ -173,7 +173,7 @@ def test_external_tests_are_compared_whatever_the_columns_are_called(tmp_path):
     report_runs(tmp_path)
     assert list(table(tmp_path, "paired_tests").verdict) == ["higher AUC, higher accuracy"]
     assert set(names) < set(table(tmp_path, "shortcuts").column)
-    assert "nothing was fitted to this cohort" in (tmp_path / "methods.txt").read_text()
+    assert "were not refitted" in (tmp_path / "methods.txt").read_text()
 
 
 def test_a_report_keeps_the_users_files_and_removes_its_own_stale_ones(tmp_path, monkeypatch):
