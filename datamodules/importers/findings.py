@@ -74,6 +74,11 @@ def _notes(draft: Draft) -> list[str]:
         notes.append(f"Images whose side in the sheet overrules another in their tags: {count}.")
     if count := sum(image.tags.raw for image in kept):
         notes.append(f"Images tagged FOR PROCESSING, with no processed twin: {count}.")
+    if count := len(kept) - len({image.original_name or image.name for image in kept}):
+        notes.append(
+            f"Images that had another's name before a tool renamed them: {count}. They count as "
+            "repeats: if they are of other patients, give a sheet with path, study and patient."
+        )
     views = [{image.view for image in study} for _, study in grouped_by("study", kept)]
     if len({image.view for image in kept}) > 1 and 2 * sum(len(v) == 1 for v in views) > len(views):
         notes.append(

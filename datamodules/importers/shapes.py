@@ -9,7 +9,10 @@ import numpy as np
 from datamodules.geometry.boxes import canonical, from_corners, to_corners
 
 # What tools record of any mark. They are no findings.
-_BOOKKEEPING = {"occluded", "rotation", "track_id", "keyframe", "outside", "z_order", "username"}
+_BOOKKEEPING = {
+    *("occluded", "rotation", "track_id", "keyframe", "outside", "z_order"),
+    *("username", "score", "confidence"),
+}
 
 
 class Remark(NamedTuple):

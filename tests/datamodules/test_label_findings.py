@@ -72,6 +72,12 @@ def test_an_attribute_is_read_or_listed(label, tmp_path, tool):
     assert label(tool, herbert, "fracture_classes=B2").fractured[0] == "1"
 
 
+def test_a_field_of_a_coco_image_is_a_finding(label):
+    document = with_attribute("coco", "occluded", False)
+    document["images"][0] |= {"license": 0, "diagnosis": "fracture"}
+    assert label("coco", document).fractured[0] == "1"
+
+
 def test_tags_are_findings_and_may_not_contradict(label):
     assert label("cvat", cvat('<tag label="normal"/>')).fractured[0] == "0"
     assert label("cvat", cvat(f'<box {BONE}/><tag label="Bruch"/>')).fractured[0] == ""

@@ -10,10 +10,15 @@ from datamodules.importers.formats import masks
 from datamodules.importers.formats.files import read_json, stated_size
 from datamodules.importers.shapes import Annotation, Remark, Shape, points, rectangle, remarks
 
-# Anything else on a mark may be a finding.
-_FIELDS = {
+# Anything else on an image or a mark may be a finding.
+_IMAGE_FIELDS = {
+    *("id", "file_name", "width", "height", "license", "date_captured", "coco_url", "flickr_url"),
+    *("url", "path", "extra", "dataset_id", "category_ids", "annotated", "annotating", "deleted"),
+    *("num_annotations", "milliseconds", "events", "regenerate_thumbnail"),
+}
+_MARK_FIELDS = {
     *("id", "image_id", "category_id", "bbox", "segmentation", "area", "iscrowd", "ignore"),
-    *("score", "attributes", "metadata", "keypoints", "num_keypoints", "bbox_mode"),
+    *("score", "keypoints", "num_keypoints", "bbox_mode"),
     *("color", "isbbox", "width", "height", "creator", "events", "milliseconds"),
 }
 
@@ -24,7 +29,7 @@ def read_coco(file: Path, root: Path) -> Iterator[Annotation]:
     shapes: dict[object, list[Shape]] = defaultdict(list)
     tags: dict[object, list[Remark]] = defaultdict(list)
     for mark in document["annotations"]:
-        label, more = labels[mark["category_id"]], _further_fields(mark)
+        label, more = labels[mark["category_id"]], _further_fields(mark, _MARK_FIELDS)
         if mark.get("bbox") or mark.get("segmentation"):
             shapes[mark["image_id"]].append(Shape(label, _outline(mark), more, mark.get("score")))
         else:
@@ -32,7 +37,7 @@ def read_coco(file: Path, root: Path) -> Iterator[Annotation]:
     if strays := {*shapes, *tags} - {image["id"] for image in document["images"]}:
         raise ValueError(f"no image has the id {strays.pop()}")
     for image in document["images"]:
-        said = [*tags[image["id"]], *remarks(image.get("attributes") or {})]
+        said = [*tags[image["id"]], *_further_fields(image, _IMAGE_FIELDS)]
         said += [Remark(tag) for tag in (image.get("extra") or {}).get("user_tags") or []]
         size = stated_size(image.get("width"), image.get("height"))
         yield Annotation(image["file_name"], shapes[image["id"]], size, remarks=tuple(said))
@@ -52,6 +57,7 @@ def _outline(mark: dict) -> np.ndarray:
     return rectangle([corner, corner + sides], turn)
 
 
-def _further_fields(mark: dict) -> tuple[Remark, ...]:
-    further = {name: value for name, value in mark.items() if name not in _FIELDS}
-    return remarks(further | (mark.get("attributes") or {}) | (mark.get("metadata") or {}))
+def _further_fields(item: dict, usual: set[str]) -> tuple[Remark, ...]:
+    further = {name: value for name, value in item.items() if name not in usual}
+    nested = [further.pop(name, None) or {} for name in ("attributes", "metadata")]
+    return remarks(further | nested[0] | nested[1])
