@@ -10,7 +10,7 @@ _GAP = r"[-_ ]?"
 # Patterns of whole words. The most specific view comes first.
 VIEW_PATTERNS = {
     View.SCAPHOID: (
-        rf"uln(?:ar)?{_GAP}(?:dev(?:iation|iated)?|flex(?:ion)?|(?:ab)?du[ck]tion)|stecher|ziter"
+        rf"uln(?:ar)?{_GAP}(?:dev(?:iation|iated)?|flex(?:ion)?|(?:ab)?du[ck]tion)|ud|stecher|ziter"
         rf"|(?:scaphoid|navicular){_GAP}(?:view|projection)"
     ),
     View.OBL: (
@@ -29,12 +29,11 @@ VIEW_PATTERNS = {
 }
 # These name a view, but as often the whole examination: "Scaphoid lateral".
 BONE_WORDS = "scaphoid|navicular"
-# Too short, or too common, to count in a file's name.
-_IN_TEXT_ONLY = {
-    View.SCAPHOID: "ud",
-    View.OBL: "llo|rlo|lao|rao|lpo|rpo",
-    View.LA: "ll|rl|lm|ml",
-    View.AP: "dp|dv|face|frente",
+# With words that are too short, or too common, to count in a file's name.
+_IN_TEXT = VIEW_PATTERNS | {
+    View.OBL: f"{VIEW_PATTERNS[View.OBL]}|llo|rlo|lao|rao|lpo|rpo",
+    View.LA: f"{VIEW_PATTERNS[View.LA]}|ll|rl|lm|ml",
+    View.AP: f"{VIEW_PATTERNS[View.AP]}|dp|dv|face|frente",
 }
 SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
 _SIDES_IN_TEXT = {
@@ -52,8 +51,8 @@ def views_in(text: str) -> set[View]:
         views |= most_specific(
             {
                 view
-                for view, pattern in VIEW_PATTERNS.items()
-                if re.search(rf"(?<!{LETTER})(?:{pattern}|{_IN_TEXT_ONLY[view]})(?!{LETTER})", part)
+                for view, pattern in _IN_TEXT.items()
+                if re.search(rf"(?<!{LETTER})(?:{pattern})(?!{LETTER})", part)
             }
         )
     return views

@@ -111,6 +111,13 @@ def _contradictions(name: str, study: list[ImageFile]) -> Iterator[str]:
                 f"Study {name} has images of different {what}: {' and '.join(examples.values())}. "
                 "Give each its own study in the sheet."
             )
+    by_own = grouped_by("own_visit", [image for image in study if not image.left_out])
+    whole = [own for own, group in by_own if own and {View.AP, View.LA} <= {i.view for i in group}]
+    if len(whole) > 1:
+        yield (
+            f"Study {name} joins {whole[0]} and {whole[1]}, which each have an AP and a lateral. "
+            "Give each its own study in the sheet."
+        )
     if (count := sum(not image.left_out for image in study)) > MAX_STUDY_IMAGES:
         yield too_many_images(name, count)
 

@@ -69,7 +69,7 @@ def load_sheet(
 ) -> Sheet | None:
     """Without `labels`, only the columns that pair images are read."""
     try:
-        cells = _read_cells(path, wording or Wording())
+        cells = _read_cells(path, wording or Wording(), labels)
         parsers = PARSERS | _translating((wording or Wording()).values)
     except InputError as error:
         errors.append(str(error))
@@ -87,7 +87,7 @@ def load_sheet(
     return Sheet(path.name, rows, per_image, "fractured" in cells)
 
 
-def _read_cells(path: Path, wording: Wording) -> pd.DataFrame:
+def _read_cells(path: Path, wording: Wording, labels: bool) -> pd.DataFrame:
     mapped = {
         column_key(theirs): _ALIASES.get(column_key(ours), re.sub(r"\s+", "_", ours.lower()))
         for theirs, ours in wording.columns.items()
@@ -96,7 +96,9 @@ def _read_cells(path: Path, wording: Wording) -> pd.DataFrame:
     chosen = set(mapped.values()) - {""}
     aliases = {key: name for key, name in _ALIASES.items() if name not in chosen}
     aliases |= {column_key(name): "" for name in chosen} | mapped
-    required: Required = [("path", *IDENTIFIERS), (*_FACTS, "patient"), *sorted(chosen)]
+    required: Required = [("path", *IDENTIFIERS), *sorted(chosen)]
+    if labels:
+        required.append((*_FACTS, "patient"))
     try:
         return read_sheet(path, required, aliases)
     except MissingColumnError as error:

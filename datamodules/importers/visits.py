@@ -13,6 +13,8 @@ from datamodules.importers.body_parts import set_aside_other_parts, set_aside_ra
 from datamodules.importers.clues import set_view_and_side
 from datamodules.importers.draft import ImageFile, grouped_by, known
 
+_REPEAT = re.compile(r"(?<=[a-z])[-_ ]+(\d{1,2}|repeat|retake)$", re.I)
+
 
 def name_visits(images: list[ImageFile]) -> None:
     """By DICOM study, else by file name. Set aside what does not show the visit's wrist."""
@@ -62,14 +64,21 @@ def _read_names(images: list[ImageFile]) -> dict[ImageFile, NameClues]:
         image.original_name = without_suffix(image.name) if anonymous else original
         names[image] = read_name(image.original_name)
 
-    # "7_scaphoid" is a view beside "7_AP". In "scaphoid_7_AP", with no "7_AP", it is not.
     visits = {text_key(name.visit) for name in names.values() if name.views}
-    for image, name in names.items():
-        if name.views <= {View.AP} and re.search(BONE_WORDS, image.original_name, re.I):
-            as_view = read_name(image.original_name, bone_is_view=True)
-            if text_key(as_view.visit) in visits:
-                names[image] = as_view
-    return names
+    return {image: _in_known_visit(image.original_name, names[image], visits) for image in images}
+
+
+def _in_known_visit(original: str, name: NameClues, visits: set[str]) -> NameClues:
+    """Beside "7_AP", "7_scaphoid" is a view and "7_AP_2" a repeat. Alone, neither is."""
+    readings = []
+    with_bone = bool(re.search(BONE_WORDS, original, re.I)) and name.views <= {View.AP}
+    if tail := _REPEAT.search(original):
+        shorter = read_name(original[: tail.start()], with_bone)
+        if re.search(r"\d", shorter.visit):  # else the tail may be the patient
+            readings.append(shorter._replace(number=tail[1]))
+    if with_bone:
+        readings.append(read_name(original, bone_is_view=True))
+    return next((r for r in readings if r.views and text_key(r.visit) in visits), name)
 
 
 def _visits_by_name(images: list[ImageFile], names: dict[ImageFile, NameClues]) -> None:

@@ -46,6 +46,8 @@ def test_cells_and_sides():
         ),
         ("scaphoid_7_AP scaphoid_7_LAT", "scaphoid_7:AP scaphoid_7:LA"),
         ("7_L_AP0 7_L_LAT0 7_L_AP1 7_L_LAT1", "7-0:AP 7-0:LA 7-1:AP 7-1:LA"),
+        ("7_AP_1 7_AP_2 7_LAT 7_UD 7_scaphoid_2", "7:AP 7:AP 7:LA 7:SCAPHOID 7:SCAPHOID"),
+        ("wrist_AP wrist_AP_2 7_AP 7-2_LAT", "7:AP 7-2:LA wrist:AP wrist-2:AP"),
         ("AP1 AP2", "in-1:AP in-2:AP"),
         ("p1_AP P1_LAT", "P1:AP P1:LA"),
         ("train/7_AP val/7_LAT", "7:AP 7:LA"),
@@ -167,6 +169,11 @@ def test_two_patients_or_visits_are_never_repeats(tmp_path):
     dates = [(1, view("PA", StudyDate=date)) for date in ("20240101", "20240301")]
     images = prepared(write_export(tmp_path / "dated", *dates), tmp_path / "out")
     assert list(images.study) == ["A1-20240101", "A1-20240301"]
+
+    names = [f"{patient}_{view}.png" for patient in "ab" for view in ("AP", "LA")]
+    text = "".join(f"{name},1,L\n" for name in names)
+    with pytest.raises(InputError, match="Study 1 joins a and b"):
+        with_sheet(write_images(tmp_path / "named", *names), f"path,Study ID,side\n{text}")
 
     folder = write_images(tmp_path / "plain", "x.png", "y.png")
     assert with_sheet(folder, "file,patient,view\nx.png,1,AP\ny.png,1,AP").empty
