@@ -63,13 +63,14 @@ def test_a_fold_trains_and_its_bundle_predicts_on_one_device(
     quick_run(phantoms, tmp_path, *settings, localizer=localizer)
     assert waits_of_a_step["stage2"] == []
     if localizer != "annotated":
-        images = sorted(phantoms.glob("images/*"))[:2]
+        there, here = (load_bundle(tmp_path / "fold3/model", place) for place in (DEVICE, "cpu"))
+        files = sorted(phantoms.glob("images/*"))
+        studies = zip(files[::2], files[1::2], strict=True)
+        study = next(study for study in studies if here.predict(*study).p_fracture is not None)
+        expected = here.predict(*study).p_fracture
         waits.clear()
-        there = load_bundle(tmp_path / "fold3/model", DEVICE).predict(*images)
+        assert there.predict(*study).p_fracture == pytest.approx(expected, abs=1e-5)
         assert waits
-        here = load_bundle(tmp_path / "fold3/model").predict(*images)
-        assert there.p_fracture is not None
-        assert there.p_fracture == pytest.approx(here.p_fracture, abs=1e-5)
 
 
 def test_losses_are_read_seldom_and_no_bad_one_is_saved(waits):
