@@ -52,6 +52,8 @@ class _Operations(TorchDispatchMode):
         kwargs, name = dict(kwargs or {}), op.overloadpacket.__name__
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
         there = any(isinstance(tensor, OnDevice) for tensor in tensors)
+        if any(tensor.is_meta and not isinstance(tensor, OnDevice) for tensor in tensors):
+            raise NotImplementedError(f"the stand-in has lost the values of an input of {op}")
         indices = [index for index in args[1] if index is not None] if name in _INDEXING else []
         if there and name != "copy_":
             on_host = [t for t in tensors if not isinstance(t, OnDevice) and t.dim()]
@@ -84,6 +86,12 @@ class _Constructors(TorchFunctionMode):
         if function in (torch.tensor, torch.as_tensor) and str(kwargs.get("device")) == DEVICE:
             del kwargs["device"]
             return function(*args, **kwargs).to(DEVICE)
+        indexing = function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__)
+        if indexing and isinstance(args[0], OnDevice):
+            tensor, index, *value = args
+            parts = index if isinstance(index, tuple) else (index,)
+            index = tuple(torch.tensor(part) if isinstance(part, list) else part for part in parts)
+            args = tensor, index, *(torch.as_tensor(v, dtype=tensor.dtype) for v in value)
         return function(*args, **kwargs)
 
 
