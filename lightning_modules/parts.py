@@ -17,12 +17,18 @@ Kind = TypeVar("Kind")
 _REGISTERED: dict[str, type] = {}
 
 
+class NotInstalledError(InputError):
+    """No part has that name."""
+
+
 class Part:
-    """A subclass registers itself, as module.Class or under the `name` that it gives."""
+    """A subclass registers itself, as module.Class and under any `name` that it gives."""
 
     def __init_subclass__(cls, name: str = "", **more: Any) -> None:
         super().__init_subclass__(**more)
-        _REGISTERED[name or f"{cls.__module__}.{cls.__qualname__}"] = cls
+        _REGISTERED[f"{cls.__module__}.{cls.__qualname__}"] = cls
+        if name:
+            _REGISTERED[name] = cls
 
 
 def find_part(name: str, kind: type[Kind]) -> type[Kind]:
@@ -31,7 +37,7 @@ def find_part(name: str, kind: type[Kind]) -> type[Kind]:
         for installed in entry_points(group="scaphoid.parts"):
             installed.load()
     if name not in _REGISTERED:
-        raise InputError(
+        raise NotInstalledError(
             f"The {kind.__name__} {name} is not installed. Install its package, or import its "
             "module first: for a command, pass parts=MODULE."
         )

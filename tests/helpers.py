@@ -109,3 +109,7 @@ def python(*arguments, cwd, **variables):
         capture_output=True,
         text=True,
     )
+
+
+def pair(cohort, number=0):
+    return [cohort / f"images/phantom{number:04}-{view}.png" for view in ("AP", "LA")]

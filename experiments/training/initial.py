@@ -13,7 +13,13 @@ from lightning_modules.inference.protocols import Tensors
 from lightning_modules.stage1.spec import LocalizerSpec
 from lightning_modules.stage2.blend import BlendSpec
 from lightning_modules.stage2.spec import NetworkSpec
-from lightning_modules.training.pretrained import PRETRAINED, RANDOM, Weights, fetch_weights
+from lightning_modules.training.pretrained import (
+    PRETRAINED,
+    RANDOM,
+    Weights,
+    fetch_weights,
+    require_backbone,
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,9 @@ def starting_point(settings: RunSettings, cohort: Cohort) -> Start:
         backbone, source = settings.stage2.architecture.backbone, settings.stage2.weights
         if timm.is_model(backbone):
             stage2 = fetch_weights(backbone, source, "stage2")
-        elif source not in (PRETRAINED, RANDOM):
+        elif source in (PRETRAINED, RANDOM):
+            require_backbone(backbone, "stage2", settings.stage2.architecture.levels)
+        else:
             raise InputError(
                 f"stage2.weights is for timm's backbones. Let {backbone} load its own."
             )

@@ -18,7 +18,7 @@ from lightning_modules.bundle import BUILTIN_FOLDER
 from lightning_modules.finder import builtin_finder
 from lightning_modules.networks.backbone import Backbone
 from lightning_modules.networks.fusion import StudyHead
-from lightning_modules.parts import find_part, import_parts, source_digest
+from lightning_modules.parts import NotInstalledError, find_part, import_parts, source_digest
 from lightning_modules.stage1.detector import require_detectron2
 from lightning_modules.stage1.spec import LocalizerKind
 from lightning_modules.stage2.losses import Loss
@@ -67,11 +67,14 @@ def own_parts(stage2: Stage2Settings) -> dict[str, type]:
     if not timm.is_model(architecture.backbone):
         named["stage2.architecture.backbone"] = architecture.backbone, Backbone
     for key, (name, kind) in named.items():
-        module = name.rpartition(".")[0]
         try:
-            if module:
+            if module := name.rpartition(".")[0]:
                 import_parts(module)
             part: type = find_part(name, kind)
+        except NotInstalledError:
+            raise InputError(
+                f"{key}={name} is no known name. Give a class of yours as module.Class."
+            ) from None
         except InputError as error:
             raise InputError(
                 f"{key}={name} is no known name, nor a class of yours. {error}"

@@ -59,6 +59,8 @@ def obtain_localizer(
     torch.manual_seed(stage1.seed)
     if isinstance(start.stage1, tuple):
         architecture = start.stage1[0].architecture
+        if architecture != detector_architecture(settings.localizer, stage1):
+            log.info("init=: stage 1 keeps that model's network and anchors, whatever stage1 says.")
         detector = fill(build_detector(settings.localizer, architecture), start.stage1[1]).train()
     else:
         architecture = detector_architecture(settings.localizer, stage1)

@@ -58,7 +58,12 @@ def train_networks(
     sizes = bone_sizes(stage2, cohort, localizer)
     crop_format = fit_crop_format(stage2, sizes[:, 0])
     if isinstance(start.stage2, tuple):
-        crop_format = replace(crop_format, size=start.stage2[0].plan.crop_format.size)
+        size = start.stage2[0].plan.crop_format.size
+        if size != crop_format.size:
+            log.info(
+                "init=: crops keep that model's size of %s px, not %s.", size, crop_format.size
+            )
+        crop_format = replace(crop_format, size=size)
     shelved = _shelve(stage2, cohort, localizer, crop_format, work / "samples")
 
     def among(images: pd.DataFrame) -> list[TrainingStudy]:

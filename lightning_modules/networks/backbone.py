@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from lightning_modules.parts import Part, find_part
 from lightning_modules.stage2.spec import STRIDES
 
+_TRIAL_SIZE = 96
+_REMEDY = "Choose a convolutional network, such as resnet18.tv_in1k"
+
 
 class Backbone(Part, nn.Module):
     """Grey images (N, 1, H, W) in [0, 1] to a map for each of the first `levels` strides."""
@@ -23,10 +26,7 @@ def create_stages(name: str, levels: int = len(STRIDES), **timm_options: Any) ->
     # timm would also take a hub address or a folder here, which a stored model must not name.
     if not timm.is_model(name):
         raise ValueError(f"timm has no model named {name!r}")
-    unfit = ValueError(
-        f"{name} does not end in feature maps of the strides {STRIDES}. Choose a convolutional "
-        "network, such as resnet18.tv_in1k"
-    )
+    unfit = ValueError(f"{name} does not end in feature maps of the strides {STRIDES}. {_REMEDY}")
     try:
         stages: Any = timm.create_model(
             name, features_only=True, out_indices=(-3, -2, -1)[:levels], **timm_options
@@ -55,6 +55,26 @@ class TimmBackbone(Backbone):
     def forward(self, grey: Tensor) -> list[Tensor]:
         colour = (grey - self.mean) / self.deviation
         return self.stages(colour.contiguous(memory_format=torch.channels_last))
+
+
+def check_backbone(backbone: Backbone, levels: int) -> None:
+    """By a trial, since some of timm's networks take one size only, or put the channels last."""
+    try:
+        with torch.inference_mode():
+            maps = backbone.eval()(torch.zeros(1, 1, _TRIAL_SIZE, _TRIAL_SIZE))
+    except (AssertionError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"it fails on a {_TRIAL_SIZE} px image ({cause}). {_REMEDY}") from None
+    wanted = [
+        (channels, _TRIAL_SIZE // stride, _TRIAL_SIZE // stride)
+        for channels, stride in zip(backbone.channels, STRIDES, strict=False)
+    ]
+    found = [tuple(features.shape[1:]) for features in maps]
+    if found != wanted or len(found) != levels:
+        raise ValueError(
+            f"its maps of a {_TRIAL_SIZE} px image are {found}. They must be {levels}, with the "
+            f"channels first, at the strides {STRIDES[:levels]}. {_REMEDY}"
+        )
 
 
 def build_backbone(name: str, levels: int) -> Backbone:

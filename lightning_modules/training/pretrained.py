@@ -7,18 +7,30 @@ from timm.models import load_checkpoint
 from torch import Tensor
 
 from datamodules.errors import InputError
-from lightning_modules.networks.backbone import create_stages
+from lightning_modules.networks.backbone import (
+    STRIDES,
+    build_backbone,
+    check_backbone,
+    create_stages,
+)
 
 PRETRAINED, RANDOM = "pretrained", "random"
 Weights = dict[str, Tensor]
 
 
+def require_backbone(backbone: str, stage: str, levels: int = len(STRIDES)) -> None:
+    """`backbone` is a timm name, or a class of the user's. `stage` is for the message."""
+    try:
+        check_backbone(build_backbone(backbone, levels), levels)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{stage} cannot use the backbone {backbone}: {error}.") from None
+
+
 def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
     """`source` is "pretrained", a file, or "random" (which gives None). `stage` is for messages."""
-    try:
-        create_stages(backbone)
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"{stage} cannot use this backbone: {error}.") from None
+    if not timm.is_model(backbone):
+        raise InputError(f"{stage} cannot use the backbone {backbone}: timm has no such model.")
+    require_backbone(backbone, stage)
     if source == RANDOM:
         return None
     if source != PRETRAINED and not Path(source).is_file():

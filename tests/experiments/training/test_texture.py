@@ -78,15 +78,16 @@ def test_it_answers_alike_for_a_wrist_that_lies_otherwise(phantoms, tmp_path, mo
     assert answer.p_fracture == pytest.approx(model.assess([image]).p_fracture, abs=0.02)
 
 
-def test_predict_applies_it_after_a_localizer(stored, tmp_path):
+def test_predict_applies_it_after_a_localizer(phantoms, tmp_path, monkeypatch):
+    CohortFinder(phantoms).install(monkeypatch)
     start = [
-        "stage1.min_score=0.01",
+        "finder=builtin",
         *TINY_STAGE1,
         *QUICK_STAGE1,
         "texture.preset.grid={columns:1,rows:1}",
     ]
-    expected = texture_run(stored / "cohort", tmp_path / "run", *start).test.studies
-    command(predict, f"model={tmp_path}/run", f"input={stored}/cohort", f"out={tmp_path}/out")
+    expected = texture_run(phantoms, tmp_path / "run", *start).test.studies
+    command(predict, f"model={tmp_path}/run", f"input={phantoms}", f"out={tmp_path}/out")
     found = pd.read_csv(tmp_path / "out/predictions.csv").set_index("study").loc[expected.study]
     assert found.p_fracture.notna().any()
     np.testing.assert_allclose(found.p_fracture, expected.p_fracture)

@@ -7,10 +7,11 @@ from lightning_modules.training.pretrained import fetch_weights
 
 
 @pytest.mark.parametrize(
-    "name", ["test_vit", "swin_tiny_patch4_window7_224", "maxvit_pico_rw_256", "resnet18.no_tag"]
+    "name",
+    ["test_vit", "swin_tiny_patch4_window7_224", "maxvit_pico_rw_256", "none", "resnet18.no_tag"],
 )
 def test_a_backbone_that_cannot_serve_gets_a_plain_message(name):
-    with pytest.raises(InputError, match="stage2 cannot use this backbone"):
+    with pytest.raises(InputError, match=f"stage2 cannot use the backbone {name}"):
         fetch_weights(name, "random", "stage2")
 
 
