@@ -14,11 +14,8 @@ from datamodules.loaders.crops import (
     TrainingStudy,
 )
 from datamodules.phantom.drawing import draw_wrist
-from experiments.training.plan import fit_plan
-from lightning_modules.stage2.losses import Loss
-from lightning_modules.stage2.module import FractureModule
-from lightning_modules.stage2.network import build_network
-from lightning_modules.stage2.spec import NetworkSpec
+from experiments.training.plan import fit_plan, network_spec
+from experiments.training.stage2 import untrained_module
 
 FORMAT = CropFormat(64, 0.1, 2)
 
@@ -46,8 +43,5 @@ def data_module(studies, steps=10, workers=0, jitter=0, **augmentation):
 def untrained(stage2, boxes, crop_format=FORMAT):
     """The spec and the module that these settings give."""
     torch.manual_seed(0)
-    plan = fit_plan(stage2, crop_format, set(stage2.views), boxes)
-    spec = NetworkSpec(stage2.architecture, plan, stage2.selector, rescoring=stage2.rescoring)
-    loss = Loss(stage2.loss.focal_gamma, stage2.loss.smooth_l1_beta)
-    matcher = stage2.matcher if plan.boxes else None
-    return spec, FractureModule(build_network(spec), loss, matcher, stage2.schedule.fitted(8))
+    spec = network_spec(stage2, fit_plan(stage2, crop_format, set(stage2.views), boxes))
+    return spec, untrained_module(stage2, spec, stage2.schedule.fitted(8))

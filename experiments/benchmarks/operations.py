@@ -8,7 +8,8 @@ from experiments.benchmarks.recipes import BareNetworks
 
 
 def report(heights: list[int]) -> None:
-    print("GFLOP for a synthetic pair, with each recipe's largest pictures and crops")
+    print("GFLOP for a synthetic pair, with each recipe's largest images and crops")
+    print("The finder and the built-in partner run on ONNX Runtime, and are not counted.")
     print(f"{'recipe':>10}{'height':>8}{'stage 1':>9}{'stage 2':>9}{'of paper':>10}")
     for height in heights:
         totals = {}

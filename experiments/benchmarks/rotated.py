@@ -15,9 +15,9 @@ from torch import Tensor
 
 from experiments.benchmarks.head_outputs import head_outputs
 from experiments.benchmarks.scenes import SCENES, scene
-from lightning_modules.networks.backbone import STRIDES
 from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated
 from lightning_modules.rotated.anchors import AnchorSettings
+from lightning_modules.stage2.spec import STRIDES
 
 SIZES = (30, 100, 1000, 5000, 20_000)
 THRESHOLD = 0.3
@@ -99,7 +99,7 @@ def _cases(device: str, largest: int) -> Iterator[Case]:
 
     boxes, scores = boxes[:, :1000].contiguous(), scores[:, :1000].contiguous()
     yield Case(
-        f"NMS, {len(boxes)} pictures of 1,000",
+        f"NMS, {len(boxes)} images of 1,000",
         partial(batched_nms_rotated, boxes, scores, THRESHOLD, 1000),
         lambda: list(map(_peer_nms, boxes, scores)),
         lambda ours, peer: all(map(_same_boxes, boxes, scores, (k[k >= 0] for k in ours), peer)),

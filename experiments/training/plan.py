@@ -16,7 +16,7 @@ from experiments.training.learner import sighted_studies
 from experiments.training.settings import Stage2Settings
 from lightning_modules.inference.protocols import Localizer
 from lightning_modules.stage1.spec import LocalizerKind
-from lightning_modules.stage2.spec import Plan
+from lightning_modules.stage2.spec import NetworkSpec, Plan
 
 _MAX_FITTING_IMAGES = 400
 _NORMAL_MEDIAN_DEVIATION = 0.6745
@@ -62,6 +62,18 @@ def fit_plan(
     anchors = stage2.anchors.build(boxes, stage2.architecture.strides)
     has_boxes = stage2.boxes and len(boxes) > 0
     return Plan(crop_format, anchors.shapes, anchors.angles, sorted(views), has_boxes)
+
+
+def network_spec(stage2: Stage2Settings, plan: Plan) -> NetworkSpec:
+    return NetworkSpec(
+        stage2.architecture,
+        plan,
+        stage2.selector,
+        upright=stage2.crop.upright,
+        mirror=stage2.mirror,
+        rescoring=stage2.rescoring,
+        networks=stage2.networks,
+    )
 
 
 def fit_jitter(stage2: Stage2Settings, cohort: Cohort, localizer: Localizer) -> Jitter:

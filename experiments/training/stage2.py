@@ -29,6 +29,7 @@ from experiments.training.plan import (
     fit_jitter,
     fit_plan,
     fracture_boxes,
+    network_spec,
 )
 from experiments.training.settings import RunSettings, Stage2Settings
 from experiments.training.trainer import fit
@@ -64,22 +65,14 @@ def train_networks(
                 "init=: crops keep that model's size of %s px, not %s.", size, crop_format.size
             )
         crop_format = replace(crop_format, size=size)
-    shelved = _shelve(stage2, cohort, localizer, crop_format, work / "samples")
+    shelved = shelve_studies(stage2, cohort, localizer, crop_format, work / "samples")
 
     def among(images: pd.DataFrame) -> list[TrainingStudy]:
         return [shelved[name] for name in images.study.unique() if name in shelved]
 
     studies = among(known if stage2.inner_folds else cohort.part(Part.TRAIN))
     boxes, views = fracture_boxes(studies), {one.view for study in studies for one in study.regions}
-    spec = NetworkSpec(
-        stage2.architecture,
-        fit_plan(stage2, crop_format, views, boxes),
-        stage2.selector,
-        upright=stage2.crop.upright,
-        mirror=stage2.mirror,
-        rescoring=stage2.rescoring,
-        networks=stage2.networks,
-    )
+    spec = network_spec(stage2, fit_plan(stage2, crop_format, views, boxes))
     schedule, jitter = stage2.schedule.fitted(len(studies)), fit_jitter(stage2, cohort, localizer)
     committees = _Committees(settings, stage2, spec, schedule, jitter, start, work, tracker)
     coverage = _anchor_coverage(stage2, spec, boxes) if spec.plan.boxes else None
@@ -115,7 +108,7 @@ def train_networks(
     return Trained(method, held_out, facts)
 
 
-def _shelve(
+def shelve_studies(
     stage2: Stage2Settings,
     cohort: Cohort,
     localizer: Localizer,
@@ -132,6 +125,14 @@ def _shelve(
             regions.append(LabelledRegion.shelve(shelf, sighting.view, region, fractures))
         studies[study.name] = TrainingStudy(study.name, regions, study.fractured)
     return studies
+
+
+def untrained_module(
+    stage2: Stage2Settings, spec: NetworkSpec, schedule: Schedule
+) -> FractureModule:
+    loss = find_part(stage2.loss.name, Loss)(stage2.loss.focal_gamma, stage2.loss.smooth_l1_beta)
+    matcher = stage2.matcher if spec.plan.boxes else None
+    return FractureModule(build_network(spec), loss, matcher, schedule)
 
 
 def _anchor_coverage(stage2: Stage2Settings, spec: NetworkSpec, boxes: np.ndarray) -> float:
@@ -187,11 +188,7 @@ class _Committees:
     def _first_module(self, member: int, seed: int) -> FractureModule:
         stage2, start = self.stage2, self.start.stage2
         torch.manual_seed(seed)
-        loss = find_part(stage2.loss.name, Loss)(
-            stage2.loss.focal_gamma, stage2.loss.smooth_l1_beta
-        )
-        matcher = stage2.matcher if self.spec.plan.boxes else None
-        module = FractureModule(build_network(self.spec), loss, matcher, self.schedule)
+        module = untrained_module(stage2, self.spec, self.schedule)
         if isinstance(start, tuple):
             _take_weights(module.network, self.spec, *start, member)
         elif start is not None:

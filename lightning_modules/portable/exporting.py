@@ -16,7 +16,7 @@ from datamodules.images.image import View
 from lightning_modules.bundle_format import FEATURES, MemberDescription
 from lightning_modules.inference.protocols import Tensors
 from lightning_modules.portable.networks import open_graph, weight_location
-from lightning_modules.stage1.detector import Detector
+from lightning_modules.stage1.interface import Detector
 from lightning_modules.stage1.module import TorchBoneDetector
 from lightning_modules.stage1.spec import LocalizerSpec
 from lightning_modules.stage2.blend import PARTNER, BlendSpec

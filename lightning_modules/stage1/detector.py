@@ -1,36 +1,11 @@
-"""What stage 1 asks of a detector."""
+"""Building a detector, which imports only the library that it needs."""
 
-from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from typing import Any
 
-from torch import Tensor, nn
-
 from datamodules.errors import InputError
+from lightning_modules.stage1.interface import Detector
 from lightning_modules.stage1.spec import LocalizerKind
-from lightning_modules.training.pretrained import Weights
-
-
-class Detector(nn.Module, ABC):
-    """Images are uint8 (H, W). Boxes are (N, 4), as x1, y1, x2, y2."""
-
-    @abstractmethod
-    def backbone(self) -> nn.Module: ...
-
-    def load_backbone(self, weights: Weights) -> None:
-        """Take timm's weights, all of them."""
-        self.backbone().load_state_dict(weights, strict=True)
-
-    @abstractmethod
-    def losses(self, images: list[Tensor], bones: list[Tensor]) -> dict[str, Tensor]: ...
-
-    @abstractmethod
-    def detect(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """Return boxes and their scores, best first."""
-
-    @abstractmethod
-    def features(self, image: Tensor) -> Tensor:
-        """The backbone's last map but one (C, H, W)."""
 
 
 def require_detectron2(

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 import d2_configs
 from datamodules.errors import InputError
-from lightning_modules.stage1.detector import Detector
+from lightning_modules.stage1.interface import Detector
 from lightning_modules.training.pretrained import Weights
 
 PathManager.set_logging(False)  # iopath's telemetry hook prints a traceback on the first read

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from lightning_modules.inference.protocols import Tensors
-from lightning_modules.stage1.detector import Detector, build_detector
+from lightning_modules.stage1.detector import build_detector
+from lightning_modules.stage1.interface import Detector
 from lightning_modules.stage1.spec import LocalizerSpec
 from lightning_modules.training.arrays import device_of, exact_inference, fill, tensors_of
 from lightning_modules.training.schedule import Schedule, ScheduledModule

@@ -9,7 +9,7 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from lightning_modules.networks.backbone import STRIDES, TimmBackbone
 from lightning_modules.networks.pyramid import Pyramid
-from lightning_modules.stage1.detector import Detector
+from lightning_modules.stage1.interface import Detector
 
 
 class _Features(nn.Module):
