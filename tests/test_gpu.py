@@ -13,9 +13,10 @@ from unittest.mock import patch
 import pytorch_lightning as pl
 import torch
 
-from experiments.benchmarks.head_outputs import cracked_crops, small_detector
+from experiments.benchmarks.head_outputs import SPEC, cracked_crops, small_detector
 from experiments.benchmarks.scenes import SCENES, scene
 from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated
+from lightning_modules.stage2.committee import TorchCropReader
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 REAL = torch.cuda.is_available() and not SIMULATED
@@ -105,7 +106,7 @@ class MixedPrecision(unittest.TestCase):
         device = "cuda" if REAL else "cpu"
         for precision in ["16-mixed", "bf16-mixed"] if REAL else ["bf16-mixed"]:
             detector = small_detector()
-            weight = detector.network.heads.box_heads[0].last.weight
+            weight = detector.network.encoder.heads.box_heads[0].last.weight
             before = weight.detach().clone()
             trainer = pl.Trainer(
                 accelerator=device,
@@ -117,5 +118,8 @@ class MixedPrecision(unittest.TestCase):
             batches = [cracked_crops("cpu")] * trainer.max_steps
             trainer.fit(detector, torch.utils.data.DataLoader(batches, batch_size=None))
             self.assertFalse(torch.equal(weight.detach().cpu(), before))
-            found = detector.to(device).eval().predict_step(cracked_crops(device))
-            self.assertTrue(found.boxes.isfinite().all())
+            read, study = TorchCropReader(SPEC, [detector.network.to(device)]), batches[0]
+            found = read(study["crops"][:2].numpy(), study["view"][:2].numpy())
+            self.assertTrue(
+                all(len(boxes) and torch.tensor(boxes).isfinite().all() for boxes in found.boxes)
+            )

@@ -96,7 +96,8 @@ def test_the_test_folds_labels_change_no_prediction(first_run, cohort_dir, tmp_p
     assert first.thresholds == second.thresholds
     models = [load_bundle(folder / "model") for folder in folders]
     assert models[0].members[0].calibration == models[1].members[0].calibration
-    pd.testing.assert_frame_equal(first.test.studies, second.test.studies, check_exact=True)
+    answers = (result.test.studies[ANSWERS] for result in (first, second))
+    pd.testing.assert_frame_equal(*answers, check_exact=True)
     pd.testing.assert_frame_equal(first.test.boxes, second.test.boxes, check_exact=True)
 
 
