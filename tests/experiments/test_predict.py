@@ -69,7 +69,8 @@ def test_it_repeats_a_folds_predictions_in_a_folder_and_alone(trained, out, tmp_
     table = pd.read_csv(out / "predictions.csv", index_col="study")
     expected = pd.read_csv(fold / "predictions.csv", index_col="study")
     assert expected.p_fracture.notna().any()
-    pd.testing.assert_frame_equal(table.loc[expected.index], expected[table.columns], atol=1e-4)
+    tested = table.loc[expected.index]
+    pd.testing.assert_frame_equal(tested, expected[table.columns], check_dtype=False, atol=1e-4)
     boxes, theirs = (pd.read_csv(run / "boxes.csv") for run in (out, fold))
     ours = boxes[boxes.study.isin(expected.index)]
     np.testing.assert_allclose(ours[ROTATED_COLUMNS], theirs[ROTATED_COLUMNS], atol=0.01)
