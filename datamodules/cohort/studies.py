@@ -44,7 +44,8 @@ class Sighting:
 
     def holds(self, boxes: np.ndarray) -> np.ndarray:
         """Which of the rotated boxes are centred in the bone."""
-        return ((boxes[:, :2] >= self.bone[:2]) & (boxes[:, :2] <= self.bone[2:])).all(axis=1)
+        within = (boxes[:, :2] >= self.bone[:2]) & (boxes[:, :2] <= self.bone[2:])
+        return within[:, 0] & within[:, 1]
 
     def of_whole_wrist(self) -> "Sighting":
         wrist = self.excerpt.wrist

@@ -118,14 +118,18 @@ def read_result(folder: Path) -> FoldResult:
 
     try:
         config: Any = OmegaConf.to_container(OmegaConf.load(folder / CONFIG), resolve=True)
+        config, metrics = upgrade_result(version, config, metrics)
         members = details / "members.csv"
         return FoldResult(
-            *upgrade_result(version, config, metrics),
+            config,
+            metrics,
             Truth(
                 _read_table(details / "truth_images.csv", _IMAGE_NUMBERS),
                 _read_table(details / "truth_fractures.csv", _BOX_NUMBERS),
             ),
-            *map(predictions, ("test", "validation", "true_crop")),
+            predictions("test"),
+            predictions("validation"),
+            predictions("true_crop"),
             _read_table(members, ()) if members.exists() else pd.DataFrame(),
         )
     except (OSError, ValueError) as error:

@@ -40,12 +40,14 @@ def check_fold(settings: RunSettings, cohort: Cohort) -> Start:
 
 def _check_wrists(cohort: Cohort) -> None:
     """Only the training and validation images are looked at."""
-    known, missed, swapped = cohort.known(), [], []
+    known, missed, unused, swapped = cohort.known(), [], [], []
     rows = known[["view", "path", *UPRIGHT_COLUMNS]]
     for row in rows.itertuples():
         excerpts, bone = cohort.store.excerpts(row.path), labelled_bone(row)
         if bone is not None and excerpt_of(bone, excerpts) is None:
             missed.append(row.path)
+        elif not excerpts:
+            unused.append(row.path)
         elif (
             len(excerpts) == 1
             and (wrist := excerpts[0].wrist)
@@ -61,5 +63,7 @@ def _check_wrists(cohort: Cohort) -> None:
         raise InputError("\n  ".join([heading, *missed]))
     if missed:
         log.info("The finder misses these labelled bones, which still train: %s", ", ".join(missed))
+    if unused:
+        log.info("These images do not train, as the finder sees no wrist: %s", ", ".join(unused))
     if swapped:
         log.info("\n  ".join(["Check the view of these images:", *swapped]))

@@ -78,7 +78,9 @@ def test_images_and_diagnoses_are_enough_to_train(
     def run():
         return quick_run(no_bone_boxes, tmp_path, "finder=builtin", localizer="one_stage")
 
+    finder.wrists["images/phantom0000-LA.png"] = []
     result = run()
+    assert "sees no wrist: images/phantom0000-LA.png" in caplog.text
     assert "localizer=wrist" in caplog.text
     assert set(result.test.studies.status) == {"ok"}
     assert list(result.test.boxes.kind) == ["bone"] * 12

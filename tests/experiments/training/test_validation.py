@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from datamodules.cohort.cohort import load_cohort
+from experiments.results.models import find_model
 from experiments.training import validation
 from experiments.training.learner import Trained
 from lightning_modules.evaluation.tables import Thresholds
@@ -18,7 +19,7 @@ from lightning_modules.stage1.localizers import WristLocalizer
 from lightning_modules.stage2.blend import Blend
 from lightning_modules.stage2.method import NetworkMethod
 from lightning_modules.stage2.spec import NetworkSpec, Plan
-from tests.helpers import configure
+from tests.helpers import configure, pair, quick_run
 from tests.stubs import CohortFinder
 
 
@@ -86,3 +87,22 @@ def test_a_fair_partner_stays_out_where_it_costs_the_committee():
         )
 
     assert (favoured(own), favoured(0 * own)) == (False, True)
+
+
+def test_with_the_shipped_finder_and_partner_folds_are_stored_whole_and_make_an_ensemble(
+    phantoms, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(validation, "_favours_partner", lambda *_: True)
+    settings = "recipe=best", "stage2.inner_folds=0", "stage2.mirror=false"
+    *_, result = (
+        quick_run(phantoms, tmp_path, *settings, f"fold={fold}", localizer="wrist")
+        for fold in (2, 3)
+    )
+    assert result.metrics["training"]["builtin"]
+    assert result.test.studies.p_fracture.notna().all()
+    files, ensemble = pair(phantoms, 3), find_model(tmp_path)
+    two, three = (find_model(tmp_path / f"fold{fold}").predict(*files) for fold in (2, 3))
+    assert three.p_fracture == pytest.approx(result.test.studies.p_fracture[0], abs=1e-4)
+    expected = (two.p_fracture + three.p_fracture) / 2
+    assert ensemble.predict(*files).p_fracture == pytest.approx(expected)
+    assert len({id(member.method.partner) for member in ensemble.members}) == 1
