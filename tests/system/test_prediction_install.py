@@ -11,7 +11,7 @@ import pytest
 
 from experiments.export import export
 from experiments.predict import predict
-from tests.helpers import REPOSITORY, command
+from tests.helpers import REPOSITORY, command, quick_run
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
 # Neither this checkout nor the tests' own switch for ONNX Runtime's telemetry may help.
@@ -38,8 +38,7 @@ def venv(tmp_path_factory):
     succeed(sys.executable, "-m", "venv", venv, cwd=source)
     for arguments in (["--upgrade", "pip"], ["--group", "predict"], ["--no-deps", "."]):
         succeed(venv / "bin/pip", "install", *arguments, cwd=source)
-    yield venv
-    shutil.rmtree(venv)
+    return venv
 
 
 def test_a_plain_install_has_all_that_prediction_has_and_trains():
@@ -52,10 +51,14 @@ def test_it_takes_under_1_gb_and_answers_as_torch_does(venv, stored, tmp_path):
     assert sum(file.lstat().st_size for file in venv.glob("**/*")) < 1e9
     assert not list(venv.glob("lib/*/site-packages/torch"))
     here = [venv / "bin/python", "-m", "experiments.predict", f"input={stored}/cohort/images"]
-    for run in ("run-0.3.0", "texture-0.3.0"):
-        bundle, ours, theirs = (tmp_path / f"{run}-{part}" for part in ("bundle", "onnx", "torch"))
-        command(export, f"model={stored / run}", f"out={bundle}")
-        command(predict, f"model={stored / run}", here[-1], f"out={theirs}")
+    texture = ["recipe=texture", "texture.maps=[gradient]"]
+    quick_run(stored / "cohort", tmp_path / "texture", *texture, localizer="wrist")
+    for run in (stored / "run-0.3.0", tmp_path / "texture"):
+        bundle, ours, theirs = (
+            tmp_path / f"{run.name}-{part}" for part in ("bundle", "onnx", "torch")
+        )
+        command(export, f"model={run}", f"out={bundle}")
+        command(predict, f"model={run}", here[-1], f"out={theirs}")
         succeed(*here, f"model={bundle}", f"out={ours}", cwd=tmp_path)
         found, expected = (pd.read_csv(out / "predictions.csv") for out in (ours, theirs))
         assert expected.p_fracture.notna().any()
