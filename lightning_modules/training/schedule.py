@@ -94,7 +94,7 @@ class ScheduledModule(pl.LightningModule):
         if total.device.type == "cpu" or len(self._unchecked) >= STEPS_PER_SYNC:
             self._check_losses()
         named = {f"{prefix}/{name}": loss for name, loss in detached.items()}
-        self.log_dict(named, batch_size=batch_size)
+        self.log_dict(named, batch_size=batch_size, sync_dist=not self.training)
         return total
 
     def on_save_checkpoint(self, _: dict[str, Any]) -> None:
