@@ -1,9 +1,12 @@
 """The bone's outline, by an active contour that starts from the localizer's box."""
 
+import threading
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class Snake:
         first = (np.hypot(x, y) < self.start).astype(np.int8)
         # scikit-image alternates two smoothings across calls: an odd count would affect the next.
         steps = self.steps + self.steps * self.smoothing % 2
-        inside = morphological_chan_vese(small, steps, first, self.smoothing).astype(np.uint8)
+        with _ONE_AT_A_TIME:  # and so would another thread's call
+            inside = morphological_chan_vese(small, steps, first, self.smoothing).astype(np.uint8)
         found, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if not found:
             return np.array([(0, 0), (width, 0), (width, height), (0, height)], float)
