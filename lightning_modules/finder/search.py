@@ -16,11 +16,13 @@ from lightning_modules.finder.pyramid import Pyramid
 from lightning_modules.inference.onnx_session import open_session
 
 WEIGHTS = Path(__file__).with_name("finder.onnx")
-THRESHOLD = 0.5  # the least score of a wrist
+THRESHOLD = 0.6  # the least score of a wrist, chosen on the validation blocks
 
 _SEARCHED_SIDES = (240, 96)  # the image is shrunk to the area of each of these squares
 _CANDIDATE = 0.05  # the score under which a candidate is dropped at once
 _MOST_CANDIDATES = 8
+_MOST_ROUNDS = 2
+_SETTLED = 0.04  # of the wrist's size
 _SHORTEST_SIDE = 24  # pixels; anything smaller shows no wrist
 
 
@@ -47,7 +49,7 @@ class Finder:
             wrist = self._measure(image, candidate, with_mirror_image=False)
             if wrist.score < _CANDIDATE or _is_among(wrist, wrists):
                 continue
-            wrist = self._measure(image, wrist, with_mirror_image=True)
+            wrist = self._settle(image, wrist)
             if wrist.score >= threshold and not _is_among(wrist, wrists):
                 wrists.append(wrist)
         return _best_first(wrists)
@@ -61,6 +63,15 @@ class Finder:
         grey = image.window(mapping, (width, height), image.seems_inverted)
         found = readout.peaks(self._cells(grey), _CANDIDATE)
         return [_in_image(wrist, mapping, image.seems_inverted) for wrist in found]
+
+    def _settle(self, image: Pyramid, wrist: Wrist) -> Wrist:
+        """Measures until the wrist stays put, so that the search's rough guess leaves no trace."""
+        for _ in range(_MOST_ROUNDS):
+            before, wrist = wrist, self._measure(image, wrist, with_mirror_image=True)
+            step = math.dist(wrist.centre, before.centre) + abs(wrist.size - before.size)
+            if step < _SETTLED * wrist.size or wrist.score < _CANDIDATE:
+                break
+        return wrist
 
     def _measure(self, image: Pyramid, wrist: Wrist, with_mirror_image: bool) -> Wrist:
         """The window hardly depends on the image's pose, and so neither does the result."""
