@@ -91,4 +91,4 @@ def _shrunk(image: LabelledImage) -> LabelledImage:
     zoom = min(_LONG_SIDE / max(image.pixels.shape), 1)
     pixels = cv2.resize(image.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     wrists = [replace(w, x=w.x * zoom, y=w.y * zoom, size=w.size * zoom) for w in image.wrists]
-    return replace(image, pixels=(pixels >> 8).astype(np.uint8), wrists=wrists)
+    return replace(image, pixels=(pixels // 256).astype(np.uint8), wrists=wrists)

@@ -97,14 +97,17 @@ def _covered(grey: np.ndarray, subject: Wrist, rng: np.random.Generator) -> np.n
     from_subject = subject.to_upright(1).inverse  # the wrist region is the unit square
     cover = np.zeros_like(grey)
     if rng.random() < 0.5:
-        ends = from_subject.points(np.array([[0.5, -0.5], [0.5, 3]])).astype(int).tolist()
-        cv2.line(cover, *ends, 255, round(subject.size * rng.uniform(0.7, 1.1)))
+        start, end = from_subject.points(np.array([[0.5, -0.5], [0.5, 3]])).astype(int).tolist()
+        cv2.line(cover, start, end, 255, round(subject.size * rng.uniform(0.7, 1.1)))
         weave = cv2.resize(rng.uniform(0.7, 1, rng.integers(8, 60, 2)), grey.shape)
         haze = cv2.GaussianBlur(cover, (0, 0), 2) / 255 * weave * rng.uniform(0.25, 0.7)
         return grey + haze * (int(grey.max()) - grey)
     for _ in range(rng.integers(1, 4)):
-        ends = from_subject.points(rng.normal((0.5, 0.8), (0.25, 0.4), (2, 2))).astype(int).tolist()
-        cv2.line(cover, *ends, 255, int(1 + subject.size * rng.uniform(0, 0.35) ** 2), cv2.LINE_AA)
+        ends = rng.normal((0.5, 0.8), (0.25, 0.4), (2, 2))
+        start, end = from_subject.points(ends).astype(int).tolist()
+        cv2.line(
+            cover, start, end, 255, int(1 + subject.size * rng.uniform(0, 0.35) ** 2), cv2.LINE_AA
+        )
     return np.maximum(grey, cover)
 
 
