@@ -18,12 +18,14 @@ import torch
 ACCELERATOR = os.environ.get("TEST_ACCELERATOR", "cuda")
 REHEARSAL = ACCELERATOR == "cpu"
 LACKING = [name for name in ("hydra", "albumentations", "wandb", "onnx") if not find_spec(name)]
+RECIPES = ("best", "fast", "reference", "paper")
 SHORT_FOLD = [
     *("fold=3", "phantom.studies=30", f"trainer.accelerator={ACCELERATOR}"),
     f"localizer={'faster_rcnn' if find_spec('detectron2') else 'one_stage'}",
     *("stage1.weights=random", "stage2.weights=random", "stage2.schedule.batch_size=4"),
     *(f"stage{stage}.schedule.steps={2 if REHEARSAL else 20}" for stage in (1, 2)),
     # An untrained localizer's best guess counts as the bone, and no other guess does.
+    "finder=builtin",  # without it, such a guess is refused as out of distribution
     *("stage1.min_score=0.001", "stage1.confident_score=1", "stage1.schedule.learning_rate=1e-6"),
     *(["stage1.long_side=128", "stage2.crop.size=64"] if REHEARSAL else []),
 ]
@@ -61,7 +63,7 @@ class WholeCommands(unittest.TestCase):
         return torch.tensor(found)
 
     def test_each_network_recipe_trains_and_predicts_as_the_cpu_does(self):
-        for recipe in ("best", "fast", "reference", "paper"):
+        for recipe in RECIPES:
             with self.subTest(recipe):
                 self.finish("run", f"recipe={recipe}", *SHORT_FOLD, f"out={recipe}")
                 (images,) = (self.folder / recipe).glob("phantom-*/images")

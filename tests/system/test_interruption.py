@@ -6,8 +6,7 @@ from tests.helpers import QUICK_STAGE1, TINY_STAGE1, python, quick_overrides
 
 # The command itself, with a SIGKILL at a chosen call of a chosen function.
 KILLED_RUN = """
-import functools, os, pkgutil, signal, sys
-from experiments.run import main
+import functools, os, pkgutil, runpy, signal, sys
 owner, name, fatal_call, *arguments = sys.argv[1:]
 owner, calls = pkgutil.resolve_name(owner), []
 original = getattr(owner, name)
@@ -23,7 +22,8 @@ def dying(*given, **named):
     return outcome
 
 setattr(owner, name, dying)
-main(arguments)
+sys.argv[1:] = arguments
+runpy.run_module("experiments.run", run_name="__main__")
 """
 KILLS = [
     ("lightning_modules.stage1.module:BoneModule", "training_step", "8", ""),
@@ -61,6 +61,5 @@ def test_a_killed_run_finishes_with_the_predictions_of_an_unbroken_one(phantoms,
     assert pd.read_csv(whole / "out/fold3/predictions.csv").p_fracture.notna().any()
     for name in ("predictions.csv", "details/test_boxes.csv", "details/curves/metrics.csv"):
         assert (broken / "out/fold3" / name).read_text() == (whole / "out/fold3" / name).read_text()
-    run_ids = [run.name.rpartition("-")[2] for run in broken.glob("out/wandb/offline-run-*")]
-    assert (len(run_ids), len(set(run_ids))) == (5, 1)
+    assert [run.name[:11] for run in broken.glob("out/wandb/*")] == ["offline-run"]
     assert not list(broken.glob("out/**/*.ckpt"))
