@@ -98,7 +98,7 @@ def _read_cells(path: Path, wording: Wording, labels: bool) -> pd.DataFrame:
     aliases |= {column_key(name): "" for name in chosen} | mapped
     required: Required = [("path", *IDENTIFIERS), *sorted(chosen)]
     if labels:
-        required.append((*_FACTS, "patient"))
+        required = [*required, (*_FACTS, "patient")]
     try:
         return read_sheet(path, required, aliases)
     except MissingColumnError as error:
