@@ -82,8 +82,8 @@ class PatchData(pl.LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         return self.stream.batches(self.batch_size, collate_studies, self.workers, self.trainer)
 
-    def val_dataloader(self) -> list[DataLoader]:
-        return []
+    def val_dataloader(self) -> DataLoader:
+        return DataLoader(self.stream, sampler=[])  # nothing to validate on
 
 
 def train(images: list[OutlinedImage], recipe: Recipe, folder: Path) -> FractureNetwork:
