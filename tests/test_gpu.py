@@ -13,10 +13,8 @@ from unittest.mock import patch
 import pytorch_lightning as pl
 import torch
 
-from experiments.benchmarks.head_outputs import SPEC, cracked_crops, small_detector
 from experiments.benchmarks.scenes import SCENES, scene
 from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated
-from lightning_modules.stage2.committee import TorchCropReader
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 REAL = torch.cuda.is_available() and not SIMULATED
@@ -103,6 +101,11 @@ class OnARealGpu(unittest.TestCase):
 
 class MixedPrecision(unittest.TestCase):
     def test_stage_2_takes_steps(self):
+        try:
+            from experiments.benchmarks.head_outputs import SPEC, cracked_crops, small_detector
+            from lightning_modules.stage2.committee import TorchCropReader
+        except ModuleNotFoundError as error:
+            self.skipTest(str(error))
         device = "cuda" if REAL else "cpu"
         for precision in ["16-mixed", "bf16-mixed"] if REAL else ["bf16-mixed"]:
             detector = small_detector()

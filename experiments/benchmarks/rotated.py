@@ -13,13 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from experiments.benchmarks.head_outputs import head_outputs
 from experiments.benchmarks.scenes import SCENES, scene
 from lightning_modules.rotated import batched_nms_rotated, box_iou_rotated, nms_rotated
 from lightning_modules.rotated.anchors import AnchorSettings
-from lightning_modules.stage2.spec import STRIDES
 
 SIZES = (30, 100, 1000, 5000, 20_000)
+STRIDES = (8, 16, 32)  # of the anchors that are matched
 THRESHOLD = 0.3
 TOLERANCE = 1e-3  # Detectron2 computes in float32
 MEMORY_BOXES = 50_000
@@ -86,10 +85,21 @@ def _peer_runs_on(device: str) -> bool:
     return True
 
 
+def _batch(device: str) -> tuple[str, Tensor, Tensor]:
+    """Stage 2's own boxes and scores, or drawn ones on a machine that lacks its packages."""
+    try:
+        from experiments.benchmarks.head_outputs import head_outputs
+    except ModuleNotFoundError:
+        boxes, scores = (tensor.unflatten(0, (24, -1)) for tensor in scene("dense", 24 * 2000))
+        return "drawn batch", boxes.to(device), scores.to(device)
+    boxes, scores = head_outputs(device)
+    return "head outputs", boxes.to(device), scores.to(device)
+
+
 def _cases(device: str, largest: int) -> Iterator[Case]:
-    boxes, scores = (tensor.to(device) for tensor in head_outputs(device))
+    source, boxes, scores = _batch(device)
     for size in (30, 100, 1000, boxes.shape[1]):
-        yield _nms_case(f"NMS, head outputs, {size:,}", boxes[0, :size], scores[0, :size])
+        yield _nms_case(f"NMS, {source}, {size:,}", boxes[0, :size], scores[0, :size])
     for kind in SCENES:
         for size in SIZES:
             if size <= largest:
