@@ -91,7 +91,7 @@ class FracturePatches:
 
     def _place(self, kind: str, rng: np.random.Generator) -> Place:
         def one_of(items: Sequence[Item]) -> Item:
-            return items[rng.integers(len(items))]
+            return items[int(rng.integers(len(items)))]
 
         if kind == "fractured_wrist":
             return one_of(self._fractured_wrists)

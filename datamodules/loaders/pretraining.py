@@ -68,7 +68,7 @@ def _read_image(path: Path, fractures: list[np.ndarray], wrists: list[Wrist]) ->
     small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     return OutlinedImage(
         path.name,
-        (small >> 8).astype(np.uint8),
+        (small // 256).astype(np.uint8),
         np.reshape(fractures, (-1, 5)) * [zoom, zoom, zoom, zoom, 1],
         [replace(w, x=w.x * zoom, y=w.y * zoom, size=w.size * zoom) for w in wrists],
         fingerprint(pixels),
