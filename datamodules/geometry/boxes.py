@@ -1,6 +1,6 @@
 """Box geometry on NumPy arrays.
 
-Coordinates are continuous pixels with the origin at the picture's top-left corner, so the first
+Coordinates are continuous pixels with the origin at the image's top-left corner, so the first
 pixel's centre is (0.5, 0.5). An upright box is (x1, y1, x2, y2). A rotated box is
 (cx, cy, w, h, angle), in degrees counter-clockwise on screen.
 """
@@ -36,12 +36,12 @@ def to_corners(boxes: np.ndarray) -> np.ndarray:
 
 
 def upright_box(points: np.ndarray) -> np.ndarray:
-    """(..., K, 2) to the upright box round them (..., 4)."""
+    """(..., K, 2) to the upright box around them (..., 4)."""
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
 
 
 def from_corners(corners: np.ndarray) -> np.ndarray:
-    """Rectangles' corners (N, 4, 2), in order round the edge, to canonical boxes (N, 5)."""
+    """Rectangles' corners (N, 4, 2), in order around the edge, to canonical boxes (N, 5)."""
     along, across = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 1]
     angle = np.rad2deg(np.arctan2(-along[:, 1], along[:, 0]))
     sides = np.hypot(*along.T), np.hypot(*across.T)

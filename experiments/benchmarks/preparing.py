@@ -1,4 +1,4 @@
-"""The whole `experiments.prepare` command, beside bare decoding of its pictures on all cores."""
+"""The whole `experiments.prepare` command, beside bare decoding of its images on all cores."""
 
 import time
 from collections.abc import Callable
@@ -67,7 +67,7 @@ def report(counts: list[int]) -> None:
         for v, grey in drawn.items()
     }
     cores = cv2.getNumberOfCPUs()
-    print(f"Synthetic pictures of {HEIGHT}×{HEIGHT * 4 // 5} from the file cache, {cores} cores")
+    print(f"Synthetic images of {HEIGHT}×{HEIGHT * 4 // 5} from the file cache, {cores} cores")
     print(f"{'':22}{'studies':>8}{'prepare, s':>12}{'decoding, s':>13}{'ratio':>8}{'peak, MB':>10}")
     for name, (suffix, write, read) in ENCODINGS.items():
         for count in counts:

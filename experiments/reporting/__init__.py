@@ -1,1 +1,1 @@
-"""Tables, pictures and pages of results."""
+"""Tables, images and pages of results."""

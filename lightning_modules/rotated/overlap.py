@@ -153,12 +153,12 @@ def _grid_cells(table: np.ndarray) -> tuple[np.ndarray, int]:
 
 @_cpu_loop
 def suppress(boxes: np.ndarray, orders: np.ndarray, threshold: float, kept: np.ndarray) -> None:
-    """Write each picture's kept indices into `kept` (P, max_boxes). `orders` are best first."""
+    """Write each image's kept indices into `kept` (P, max_boxes). `orders` are best first."""
     table = np.empty((BOX_FIELDS, boxes.shape[1]))
     older = np.empty(boxes.shape[1], np.int64)
-    for picture in range(len(boxes)):
-        for rank, index in enumerate(orders[picture]):
-            store(table, rank, prepare(boxes[picture, index]))
+    for image in range(len(boxes)):
+        for rank, index in enumerate(orders[image]):
+            store(table, rank, prepare(boxes[image, index]))
         cells, row_length = _grid_cells(table)
         # Each cell's kept boxes form a chain: its newest one, then `older` ones, then -1.
         newest = np.full(cells.max() + row_length + 2, -1)
@@ -173,7 +173,7 @@ def suppress(boxes: np.ndarray, orders: np.ndarray, threshold: float, kept: np.n
                         other = older[other]
             if survives:
                 older[rank], newest[cell] = newest[cell], rank
-                kept[picture, count] = orders[picture, rank]
+                kept[image, count] = orders[image, rank]
                 count += 1
                 if count == kept.shape[1]:
                     break

@@ -11,7 +11,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Snake:
-    """It settles where the picture is bright inside and dark outside (Chan and Vese)."""
+    """It settles where the image is bright inside and dark outside (Chan and Vese)."""
 
     size: int  # the longer side of the shrunken copy that it moves on
     start: float  # the width of its first ellipse, as a share of the box's
@@ -20,7 +20,7 @@ class Snake:
     level: bool  # take out the slope in grey that a tapering limb gives
 
     def outline(self, pixels: np.ndarray) -> np.ndarray:
-        """Points (K, 2) round the largest bright part of the box's pixels, or round the box."""
+        """Points (K, 2) around the largest bright part of the box's pixels, or around the box."""
         from skimage.segmentation import (
             morphological_chan_vese,  # slow, and every bundle reads this
         )

@@ -42,7 +42,7 @@ def gabor_map(pixels: np.ndarray, grid: Grid) -> np.ndarray:
     pads = [(margin, full - side - margin) for full, side in zip(shape, pixels.shape, strict=True)]
     spectrum = fft.fft2(np.pad(stretched - stretched.mean(), pads, mode="symmetric"))
 
-    # A Gabor filter is a Gaussian round its frequency, which separates along the two axes.
+    # A Gabor filter is a Gaussian around its frequency, which separates along the two axes.
     angles = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
     down, across = (
         np.exp(-(((fft.fftfreq(side) / frequency - peak[:, None]) / BANDWIDTH) ** 2) / 2)
