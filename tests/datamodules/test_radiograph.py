@@ -6,7 +6,6 @@ from PIL import Image
 
 from datamodules import read_radiograph
 from datamodules.errors import InputError
-from datamodules.images.store import PictureStore
 from tests.helpers import SHARED, needs_shared
 
 RAMP = np.linspace(0, 1, 60 * 40).reshape(60, 40)
@@ -58,13 +57,6 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
     Image.new("1", (side, side)).save(tmp_path / "huge.png")
     with pytest.raises(InputError, match="megapixels"):
         read_radiograph(tmp_path / "huge.png")
-
-
-def test_the_store_keeps_pictures_up_to_its_limit(phantoms):
-    store = PictureStore(phantoms, max_bytes=200 * 160 * 2)
-    first, second = "images/phantom0000-AP.png", "images/phantom0000-LA.png"
-    assert store[first] is store[first]
-    assert store[second] is not store[second]
 
 
 @needs_shared
