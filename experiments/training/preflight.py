@@ -21,10 +21,10 @@ log = logging.getLogger(__name__)
 
 def check_job(settings: RunSettings) -> None:
     """For a sweep, before its jobs start. It also fetches the weights: nodes may be offline."""
-    check_fold(*load_fold(settings), announce=False)  # each job lists its own images
+    check_fold(*load_fold(settings))
 
 
-def check_fold(settings: RunSettings, cohort: Cohort, announce: bool = True) -> Start:
+def check_fold(settings: RunSettings, cohort: Cohort) -> Start:
     unlabelled = cohort.part(Part.TRAIN)[UPRIGHT_COLUMNS].dropna().empty
     if unlabelled and settings.localizer != LocalizerKind.WRIST:
         raise InputError(
@@ -32,13 +32,13 @@ def check_fold(settings: RunSettings, cohort: Cohort, announce: bool = True) -> 
             "finder=builtin localizer=wrist."
         )
     if settings.finder != "none":
-        _check_wrists(cohort, announce)
+        _check_wrists(cohort)
     if settings.stage2:
         own_parts(settings.stage2)
     return starting_point(settings, cohort)
 
 
-def _check_wrists(cohort: Cohort, announce: bool) -> None:
+def _check_wrists(cohort: Cohort) -> None:
     """Only the training and validation images are looked at."""
     known, missed, unused, swapped = cohort.known(), [], [], []
     rows = known[["view", "path", *UPRIGHT_COLUMNS]]
@@ -61,11 +61,9 @@ def _check_wrists(cohort: Cohort, announce: bool) -> None:
             "are not in wrists, pass finder=none. Otherwise check the boxes of:"
         )
         raise InputError("\n  ".join([heading, *missed]))
-    notes = {
-        "The finder misses these labelled bones, which still train:": missed,
-        "These images do not train, as the finder sees no wrist:": unused,
-        "Check the view of these images:": swapped,
-    }
-    for heading, lines in notes.items():
-        if lines and announce:
-            log.info("\n  ".join([heading, *lines]))
+    if missed:
+        log.info("The finder misses these labelled bones, which still train: %s", ", ".join(missed))
+    if unused:
+        log.info("These images do not train, as the finder sees no wrist: %s", ", ".join(unused))
+    if swapped:
+        log.info("\n  ".join(["Check the view of these images:", *swapped]))
