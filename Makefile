@@ -1,13 +1,14 @@
 # `make demo` and `make test` create .venv on first use: with conda if there is a client, else
 # with venv. Choose with CONDA=mamba or CONDA= (none),
-# PYTHON=python3.12, and TORCH='torch==2.10.0 torchvision'.
+# PYTHON=python3.14, TORCH='torch==2.10.0 torchvision', and VENV=another-folder.
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 TORCH ?= torch torchvision
-BIN := .venv/bin
-INSTALLED := .venv/.installed
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-system test-gpu lint
+.PHONY: install demo test test-system test-detectron2 test-gpu lint
 
 install: $(INSTALLED)
 
@@ -22,6 +23,11 @@ test: install
 # Whole commands: kills, DDP, GPU slots, and a one-node Slurm where there is root and slurm-wlm.
 test-system: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal tests/system
+
+# Those of both suites that skip without Detectron2.
+test-detectron2: install
+	$(BIN)/python -c "import detectron2"
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m detectron2
 
 # Installs nothing. The ops need only torch, pytorch-lightning, timm, numba and numba-cuda; the
 # whole commands skip where this project's other packages are missing.
@@ -47,12 +53,14 @@ $(INSTALLED): pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$$($(BIN)/python -c '$(EXTRAS)')]"
 	@touch $@
 
+# conda-forge has no Detectron2 for a later Python than 3.13.
 $(BIN)/python:
 ifneq ($(CONDA),)
-	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.venv" --override-channels --channel conda-forge \
-		python=3.12 pip detectron2 torchvision "numpy<2.5" "iopath<0.1.10"
+	"$(CONDA)" create --yes --quiet --prefix "$(abspath $(VENV))" --override-channels --channel conda-forge \
+		python=3.13 pip detectron2 torchvision "numpy<2.5" "iopath<0.1.10"
 else
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or newer is needed: pass PYTHON=...' or 0)"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info[:2] not in [(3, 13), (3, 14)])" || \
+		{ echo "Python 3.14 is needed (some libraries have no build for 3.15): pass PYTHON=..."; exit 1; }
 	@echo "No conda client found: making a plain venv, without Detectron2. Use localizer=one_stage."
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 endif

@@ -1,5 +1,6 @@
 """What the commands add to Hydra: plain paths, plain log lines and short errors."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -7,9 +8,11 @@ import os
 import re
 import sys
 import tempfile
+from argparse import Action, ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -70,14 +73,30 @@ def quote_paths(arguments: list[str]) -> list[str]:
 def run_command(command: Callable[[DictConfig], None]) -> None:
     """Call it with the config in `conf/` that has its name, and the command line's settings."""
 
-    @hydra.main(config_path="conf", config_name=command.__name__, version_base="1.3")
     def main(config: DictConfig) -> None:
         with short_errors(), plain_logging():
             command(config)
 
     with short_errors():
         sys.argv[1:] = quote_paths(sys.argv[1:])
-    main()
+    hydra_main(main, command.__name__)
+
+
+def hydra_main(task: Callable[[DictConfig], None], config_name: str) -> None:
+    """Hydra 1.3 gives argparse one help that is no text, which Python 3.14 refuses."""
+    add_argument = ArgumentParser.add_argument
+
+    def with_plain_help(parser: ArgumentParser, *names: str, **settings: Any) -> Action:
+        if not isinstance(settings.get("help") or "", str):
+            settings["help"] = "Install or uninstall shell completion"
+        return add_argument(parser, *names, **settings)
+
+    ArgumentParser.add_argument = with_plain_help  # type: ignore[assignment, method-assign]
+    try:
+        # Hydra finds `conf` from the module of the function that it is given.
+        hydra.main("conf", config_name, version_base="1.3")(lambda config: task(config))()
+    finally:
+        ArgumentParser.add_argument = add_argument  # type: ignore[method-assign]
 
 
 def optional_path(text: str | None) -> Path | None:
@@ -97,6 +116,8 @@ def late_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        if "triton" in sys.modules:  # it would list its frozen objects as leaks
+            atexit.register(gc.unfreeze)
 
 
 @contextmanager

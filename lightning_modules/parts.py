@@ -9,11 +9,10 @@ import inspect
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from datamodules.errors import InputError
 
-Kind = TypeVar("Kind")
 _REGISTERED: dict[str, type] = {}
 
 
@@ -31,7 +30,7 @@ class Part:
             _REGISTERED[name] = cls
 
 
-def find_part(name: str, kind: type[Kind]) -> type[Kind]:
+def find_part[Kind](name: str, kind: type[Kind]) -> type[Kind]:
     """It imports nothing that `name` points to, since the name may come from a bundle."""
     if name not in _REGISTERED:
         for installed in entry_points(group="scaphoid.parts"):

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 
@@ -75,3 +76,8 @@ def decoded(monkeypatch):
     paths, read = [], store.read_image
     monkeypatch.setattr(store, "read_image", lambda path: paths.append(path) or read(path))
     return paths
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("detectron2") and not find_spec("detectron2"):
+        pytest.skip("no Detectron2")

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +15,7 @@ from experiments.cli import quote_paths
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared folder")
-needs_detectron2 = pytest.mark.skipif(not find_spec("detectron2"), reason="no Detectron2")
+needs_detectron2 = pytest.mark.detectron2
 LOCALIZERS = [pytest.param("faster_rcnn", marks=needs_detectron2), "one_stage"]
 
 TINY = "test_efficientnet"

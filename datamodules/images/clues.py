@@ -1,7 +1,6 @@
 """What an image's DICOM tags and file name say of its view, side and visit."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pydicom import Dataset
 
@@ -11,7 +10,6 @@ from datamodules.images.image import View
 from datamodules.images.renaming import without_added_ending
 from datamodules.images.views import lists_views, most_specific, sides_in, views_in
 
-Choice = TypeVar("Choice")
 _DESCRIPTIONS = ("SeriesDescription", "AcquisitionDeviceProcessingDescription", "ProtocolName")
 
 
@@ -95,5 +93,5 @@ def _text(header: Dataset, keyword: str) -> str:
     return str(tags.value(header, keyword) or "").strip(" \0")
 
 
-def _only(choices: set[Choice]) -> Choice | None:
+def _only[Choice](choices: set[Choice]) -> Choice | None:
     return next(iter(choices)) if len(choices) == 1 else None

@@ -3,18 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from tqdm import tqdm
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 _AHEAD = 3
 
 
-def read_ahead(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def read_ahead[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item]
+) -> Iterator[Outcome]:
     """Map in order, with only a few outcomes made before they are asked for."""
     waiting: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(_AHEAD) as pool:
@@ -26,7 +25,7 @@ def read_ahead(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterat
             yield waiting.popleft().result()
 
 
-def map_in_threads(
+def map_in_threads[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item], label: str
 ) -> list[Outcome]:
     """Map in order on all cores (OpenCV releases the GIL), with a progress bar if it is slow."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,7 +11,6 @@ from datamodules.geometry.mapping import Affine
 from datamodules.geometry.wrist import Wrist
 from datamodules.loaders.degradation import Degradation
 
-Item = TypeVar("Item")
 _USUAL_WRIST = 80 / 454  # a wrist's size, as a share of a FracAtlas image's long side
 _LONGEST_FRACTURE = 0.65  # of a crop's side; the crop widens for a longer one
 _EDGE = 0.04  # of a crop's side: a fracture centred this near to the edge, or past it, is no label
@@ -90,7 +89,7 @@ class FracturePatches:
         return Patch((65535 * self.degradation(grey, rng)).astype(np.uint16), boxes)
 
     def _place(self, kind: str, rng: np.random.Generator) -> Place:
-        def one_of(items: Sequence[Item]) -> Item:
+        def one_of[Item](items: Sequence[Item]) -> Item:
             return items[int(rng.integers(len(items)))]
 
         if kind == "fractured_wrist":

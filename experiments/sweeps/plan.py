@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from datamodules.errors import InputError
-from experiments.cli import quote_paths
+from experiments.cli import hydra_main, quote_paths
 
 Config = dict[str, Any]
 LAUNCHERS = ("local", "gpus", "slurm")
@@ -62,7 +62,7 @@ def call_hydra(task: Callable[[DictConfig], None], arguments: list[str], more: l
     given = sys.argv[1:]
     sys.argv[1:] = [*arguments[:at], *more, *arguments[at:]]
     try:
-        hydra.main("../conf", "run", version_base="1.3")(lambda config: task(config))()
+        hydra_main(task, "run")
     finally:
         sys.argv[1:] = given
 

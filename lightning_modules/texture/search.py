@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
@@ -22,7 +22,6 @@ from lightning_modules.texture.method import Samples, TextureMethod, voter
 from lightning_modules.texture.patches import Preset
 from lightning_modules.texture.spec import MemberSpec, TextureSpec, Tuning
 
-Choice = TypeVar("Choice")
 _CLEARLY = 0.01  # DeLong's p; this low, because the best of many is tested
 _FIRST_CHOICE = "product", "Gini SVM"
 
@@ -116,7 +115,7 @@ def _rows(cases: Cases, view: View, side: str, kind: str) -> tuple[np.ndarray, n
     return np.array(studies), np.array(maps)
 
 
-def _choose(
+def _choose[Choice](
     trials: list[tuple[Choice, np.ndarray]], labels: np.ndarray
 ) -> tuple[Choice, np.ndarray]:
     """The first, unless the best AUC beats it beyond noise: few cases favour a lucky one."""

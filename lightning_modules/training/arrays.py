@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -11,7 +10,6 @@ from torch import nn
 from datamodules.errors import InputError
 from lightning_modules.inference.protocols import Tensors
 
-Module = TypeVar("Module", bound=nn.Module)
 _CUDNN_FLAGS = threading.RLock()  # they belong to the process, and studies run in threads
 
 
@@ -19,7 +17,7 @@ def tensors_of(module: nn.Module) -> Tensors:
     return {name: t.cpu().contiguous().numpy().copy() for name, t in module.state_dict().items()}
 
 
-def fill(module: Module, tensors: Tensors) -> Module:
+def fill[Module: nn.Module](module: Module, tensors: Tensors) -> Module:
     """With all of them, ready to predict."""
     module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
     return module.eval()

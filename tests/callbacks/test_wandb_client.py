@@ -84,7 +84,7 @@ def test_the_dashboard_is_one_view_of_every_group_with_its_spread(server, client
         assert done.returncode == 0, done.stderr
     (view,) = server.views.values()
     section = json.loads(view["spec"])["section"]
-    assert section["settings"]["maxRuns"] == 100
+    assert section["workspaceSettings"]["linePlot"]["maxRuns"] == 100
     assert section["runSets"][0]["grouping"] == [{"section": "run", "name": "group"}]
     panels = [p["config"] for s in section["panelBankConfig"]["sections"] for p in s["panels"]]
     assert {(p["groupAgg"], p["groupArea"], p["limit"]) for p in panels} == {
