@@ -1,8 +1,10 @@
 """Where stage 2's steps spend their time, and how many pairs the loader supplies on one core."""
 
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,18 +24,20 @@ from experiments.training.trainer import Hardware, fit
 from lightning_modules.stage1.localizers import AnnotatedLocalizer
 from lightning_modules.stage2.module import FractureModule
 
-STUDIES, STEPS = 20, 12
+STUDIES, CPU_STEPS, GPU_STEPS = 20, 12, 60
 
 
 def report(heights: list[int]) -> None:
     hardware = Hardware()
     print(f"Synthetic pairs; {hardware.device}, {torch.get_num_threads()} threads")
-    print(f"{'recipe':>8}{'height':>8}{'crop':>6}{'pairs/s':>9}{'step, s':>9}{'outside':>9}")
+    on_gpu = hardware.device == "cuda"
+    last, steps = ("GPU waits", GPU_STEPS) if on_gpu else ("outside", CPU_STEPS)
+    print(f"{'recipe':>10}{'height':>8}{'crop':>6}{'pairs/s':>9}{'step, s':>9}{last:>11}")
     for height in heights:
         with TemporaryDirectory() as name:
             cohort = load_cohort(write_phantom_cohort(Path(name, "cohort"), STUDIES, height), 0)
-            for recipe in ("fast", "best"):
-                stage2 = recipe_settings(recipe, f"stage2.schedule.steps={STEPS}").stage2
+            for recipe in ("fast", "best", "paper") if on_gpu else ("fast", "best"):
+                stage2 = recipe_settings(recipe, f"stage2.schedule.steps={steps}").stage2
                 assert stage2
                 _report_recipe(recipe, height, stage2, cohort, Path(name, recipe))
 
@@ -58,8 +62,9 @@ def _report_recipe(
     rate = _pairs_per_second(data)
     fitted = plan.fit_plan(stage2, crop_format, set(PAIR), plan.fracture_boxes(studies))
     module = untrained_module(stage2, plan.network_spec(stage2, fitted), schedule)
-    step, outside = _time_steps(module, data, work)
-    print(f"{recipe:>8}{height:8}{crop_format.size:6}{rate:9.0f}{step:9.2f}{outside:9.0%}")
+    measure = _time_gpu_steps if hardware.device == "cuda" else _time_steps
+    step, share = measure(module, data, work)
+    print(f"{recipe:>10}{height:8}{crop_format.size:6}{rate:9.0f}{step:9.3f}{share:11.0%}")
 
 
 def _pairs_per_second(data: CropDataModule) -> float:
@@ -80,18 +85,13 @@ def _time_steps(module: FractureModule, data: CropDataModule, work: Path) -> tup
     starts: list[float] = []
     inside: Counter[int] = Counter()
 
-    def now() -> float:
-        if module.device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
     def timed(call: Callable, begins_step: bool) -> Callable:
         def wrapper(*arguments: Any, **named: Any) -> Any:
-            start = now()
+            start = time.perf_counter()
             if begins_step:
                 starts.append(start)
             outcome = call(*arguments, **named)
-            inside[len(starts)] += round(1e6 * (now() - start))
+            inside[len(starts)] += round(1e6 * (time.perf_counter() - start))
             return outcome
 
         return wrapper
@@ -102,3 +102,27 @@ def _time_steps(module: FractureModule, data: CropDataModule, work: Path) -> tup
     steps = range(3, len(starts))  # the first two warm up, and the last has no end
     total = starts[-1] - starts[steps.start - 1]
     return total / len(steps), 1 - sum(inside[step] for step in steps) / 1e6 / total
+
+
+def _time_gpu_steps(
+    module: FractureModule, data: CropDataModule, work: Path
+) -> tuple[float, float]:
+    """Seconds, and the share in which the GPU runs nothing. The profiler sees only later steps."""
+    starts: list[float] = []
+    profiler = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+    warm, profiled = GPU_STEPS // 4, range(GPU_STEPS - 11, GPU_STEPS - 1)
+
+    def begin_step(*_: Any) -> None:
+        if len(starts) in (profiled.start, profiled.stop):
+            torch.cuda.synchronize()
+            switch = profiler.start if len(starts) == profiled.start else profiler.stop
+            switch()
+        starts.append(time.perf_counter())
+
+    module.network.register_forward_pre_hook(begin_step)
+    fit(module, data, Hardware(), stage="stage2", folder=work, seed=0, tracker=Tracker())
+    step = statistics.median(
+        later - start for start, later in pairwise(starts[warm : profiled.start])
+    )
+    busy = sum(event.self_device_time_total for event in profiler.key_averages()) / 1e6
+    return step, max(1 - busy / len(profiled) / step, 0)
