@@ -9,7 +9,6 @@ import pandas as pd
 from datamodules.cohort.spellings import identifier_key, text_key, usual_spellings
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import ROTATED_COLUMNS, UPRIGHT_COLUMNS
-from datamodules.images.image import View
 from datamodules.images.views import SIDES, view_cell
 from datamodules.storage.cells import (
     Parser,
@@ -45,13 +44,6 @@ def parse_side(text: str) -> str:
     if text.lower() not in SIDES:
         raise InputError(f"side={text} is neither L nor R.")
     return SIDES[text.lower()]
-
-
-def parse_view(text: str) -> View:
-    try:
-        return View(view_cell(text))
-    except ValueError as error:
-        raise InputError(f"{text!r} is no view. {error}.") from None
 
 
 def read_images(root: Path, errors: list[str]) -> pd.DataFrame:

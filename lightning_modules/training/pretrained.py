@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import timm
+from huggingface_hub import try_to_load_from_cache
 from timm.models import load_checkpoint
 from torch import Tensor
 
@@ -35,13 +36,16 @@ def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
         return None
     if source != PRETRAINED and not Path(source).is_file():
         raise InputError(f"{stage}.weights={source} is no file, nor {PRETRAINED} or {RANDOM}.")
-    overlay = None if source == PRETRAINED else {"file": source}
     try:
-        if overlay is not None:
+        file = _downloaded(backbone) if source == PRETRAINED else source
+        overlay = None if file is None else {"file": file}
+        if source != PRETRAINED:
             _check_fit(backbone, source)
         return create_stages(backbone, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
     except Exception as error:  # the hub, its HTTP client and the file readers share no base class
-        failure = "could not be downloaded" if overlay is None else f"do not load from {source}"
+        failure = (
+            "could not be downloaded" if source == PRETRAINED else f"do not load from {source}"
+        )
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"The weights of {backbone} {failure} ({type(error).__name__}: {cause})\n"
@@ -49,6 +53,13 @@ def fetch_weights(backbone: str, source: str, stage: str) -> Weights | None:
             f"is online, and pass {stage}.weights=FILE.\n"
             f"To train from random weights instead, pass {stage}.weights={RANDOM}."
         ) from None
+
+
+def _downloaded(backbone: str) -> str | None:
+    """The file in the hub's cache. timm would ask the hub about it again, in every job."""
+    repository = timm.get_pretrained_cfg_value(backbone, "hf_hub_id")
+    found = repository and try_to_load_from_cache(repository, "model.safetensors")
+    return found if isinstance(found, str) else None
 
 
 def _check_fit(backbone: str, file: str) -> None:

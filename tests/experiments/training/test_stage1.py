@@ -9,6 +9,7 @@ from experiments.training import stage1 as train_stage1
 from experiments.training.fold_state import load_fold
 from experiments.training.initial import starting_point
 from experiments.training.stage1 import obtain_localizer
+from lightning_modules.training import pretrained
 from lightning_modules.training.weights import save_weights
 from tests.helpers import TINY, TINY_STAGE1, configure, edit_table, quick_overrides, quick_run
 
@@ -63,6 +64,7 @@ def test_weights_that_cannot_be_downloaded_stop_the_run_before_training(
         raise ConnectionError("no route")
 
     monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", offline)
+    monkeypatch.setattr(pretrained, "try_to_load_from_cache", lambda *_: None)
     with pytest.raises(InputError, match=f"could not be downloaded(.|\n)*{stage}.weights=FILE"):
         quick_run(
             phantoms,
@@ -72,6 +74,15 @@ def test_weights_that_cannot_be_downloaded_stop_the_run_before_training(
             localizer="one_stage",
         )
     assert not list(tmp_path.glob("**/stage*.safetensors"))
+
+
+def test_downloaded_weights_are_read_without_asking_the_hub(tmp_path, monkeypatch):
+    stored = timm.create_model("resnet18.tv_in1k").state_dict()
+    save_file(stored, file := str(tmp_path / "model.safetensors"))
+    monkeypatch.setattr(pretrained, "try_to_load_from_cache", lambda *_: file)
+    monkeypatch.delattr("timm.models._builder.load_state_dict_from_hf")
+    weights = pretrained.fetch_weights("resnet18.tv_in1k", "pretrained", "stage1")
+    assert weights["conv1.weight"].equal(stored["conv1.weight"])
 
 
 def test_without_detectron2_the_message_names_the_way_out(phantoms, tmp_path, monkeypatch):
