@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from datamodules.geometry.mapping import Affine, cut_out
-from datamodules.images.contrast import equalize
+from datamodules.images.contrast import equalize, normalize_locally
 
-CLAHE_TILES = 4
+_CLAHE_TILES = 4
+_LOCAL_REACH = 1 / 16  # of a crop's side
 SIZE_STEP = 32  # the backbone's largest stride
 MIN_SIZE = 64
 SURROUNDINGS = 1.8  # crop sides that a region keeps, as room to turn, shift and zoom in
@@ -22,6 +23,12 @@ class CropFormat:
     size: int  # pixels
     margin: float  # on each side, as a share of the bone's longer side
     clahe_clip: float | None
+    local_contrast: bool = False  # a smooth normalisation, where CLAHE is off
+
+    def normalized(self, pixels: np.ndarray) -> np.ndarray:
+        if self.local_contrast and self.clahe_clip is None:
+            return normalize_locally(pixels, self.size * _LOCAL_REACH)
+        return equalize(pixels, self.clahe_clip, _CLAHE_TILES)
 
 
 class Crop(NamedTuple):
@@ -89,7 +96,7 @@ class BoneRegion:
         pixels = (from_source @ self.to_source).warp(self.pixels, (size, size))
         if alter is not None:
             pixels = alter(pixels)
-        return Crop(equalize(pixels, self.format.clahe_clip, CLAHE_TILES), from_source)
+        return Crop(self.format.normalized(pixels), from_source)
 
 
 def lack_of_structure(pixels: np.ndarray) -> str:

@@ -27,7 +27,7 @@ def _collimated(pixels: np.ndarray) -> np.ndarray:
     return cut_out(pixels, wrists[0].region(_COLLIMATED_WRIST_SIZES))[0] if wrists else pixels
 
 
-def _noisy(pixels: np.ndarray) -> np.ndarray:
+def with_noise(pixels: np.ndarray) -> np.ndarray:
     """Up to half a level of 8 bits, by which a 12-bit original differs from its copy."""
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, pixels.shape) * WHITE / 255
     return (pixels + noise).clip(0, WHITE).round().astype(np.uint16)
@@ -45,5 +45,5 @@ ALTERATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "four times the size": lambda pixels: cv2.resize(
         pixels, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC
     ),
-    "noise of half a grey level": _noisy,
+    "noise of half a grey level": with_noise,
 }

@@ -20,7 +20,8 @@ stage2:
   crop:
     size: 128
     margin: 0.1
-    clahe_clip: 2.0
+    clahe_clip: null
+    local_contrast: true
   shares: # of the training crops
     fracture: 0.36
     fractured_wrist: 0.1
@@ -32,7 +33,7 @@ stage2:
     blur: 1.0
     sharpen: 2.5
     noise: 0.02
-    resolution: 0.35
+    resolution: 0.65
   schedule:
     steps: 4800
     batch_size: 24

@@ -8,8 +8,7 @@ import pytorch_lightning as pl
 from torch.utils.data import DataLoader
 
 from callbacks.tracking import Tracker
-from datamodules.geometry.crops import CLAHE_TILES, CropFormat
-from datamodules.images.contrast import equalize
+from datamodules.geometry.crops import CropFormat
 from datamodules.images.image import View
 from datamodules.loaders.batches import LabelledCrop, LabelledCrops, collate_studies
 from datamodules.loaders.degradation import Degradation
@@ -67,7 +66,7 @@ class PatchStudies:
 
     def __call__(self, _: int, rng: np.random.Generator) -> LabelledCrops:
         grey, boxes = self.patches.draw(rng)
-        crop = LabelledCrop(equalize(grey, self.crop.clahe_clip, CLAHE_TILES), View.AP, boxes)
+        crop = LabelledCrop(self.crop.normalized(grey), View.AP, boxes)
         return LabelledCrops([crop], int(len(boxes) > 0))
 
 

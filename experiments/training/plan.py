@@ -47,7 +47,7 @@ def bone_sizes(stage2: Stage2Settings, cohort: Cohort, localizer: Localizer) -> 
 def fit_crop_format(stage2: Stage2Settings, bone_sides: np.ndarray) -> CropFormat:
     crop = stage2.crop
     size = fit_crop_size(bone_sides, crop.margin, crop.size) if crop.follow_bones else crop.size
-    return CropFormat(size, crop.margin, crop.clahe_clip)
+    return CropFormat(size, crop.margin, crop.clahe_clip, crop.local_contrast)
 
 
 def fracture_boxes(studies: Sequence[TrainingStudy]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     ConfigDict,
@@ -30,7 +30,6 @@ from lightning_modules.texture.patches import Preset
 from lightning_modules.texture.search import Search
 from lightning_modules.training.schedule import Schedule
 
-Settings = TypeVar("Settings")
 Share = Annotated[float, Field(gt=0, le=1)]
 Side = Annotated[int, Field(ge=MIN_SIZE)]
 
@@ -80,6 +79,7 @@ class CropSettings:
     upright: bool
     margin: NonNegativeFloat
     clahe_clip: PositiveFloat | None
+    local_contrast: bool
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def parse_settings(config: dict[str, Any]) -> RunSettings:
     return validated(RunSettings, config)
 
 
-def validated(kind: type[Settings], config: dict[str, Any]) -> Settings:
+def validated[Settings](kind: type[Settings], config: dict[str, Any]) -> Settings:
     try:
         return TypeAdapter(kind).validate_python(config)
     except ValidationError as error:

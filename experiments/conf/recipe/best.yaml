@@ -7,6 +7,9 @@ defaults:
 recipe: best
 
 stage2:
+  crop:
+    clahe_clip: null # on a small crop, it turns faint noise into other grey levels
+    local_contrast: true
   architecture:
     levels: 2
     context: false
@@ -19,4 +22,4 @@ stage2:
     epochs: ${if_phantom:16,13}
     min_steps: 150
   augmentation:
-    degradation: {gamma: 0.4, blur: 0.8, sharpen: 1.5, noise: 0.015, resolution: 0.3}
+    degradation: {gamma: 0.4, blur: 0.8, sharpen: 1.5, noise: 0.015, resolution: 0.55}

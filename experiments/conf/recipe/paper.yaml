@@ -46,6 +46,7 @@ stage2:
     upright: false # if true, each crop is turned until the fingers point up; it needs the finder
     margin: 0.1
     clahe_clip: 2.0
+    local_contrast: false # a smooth normalisation, where clahe_clip is null
   architecture:
     backbone: resnet152.tv_in1k
     levels: 3 # at the strides 8, 16 and 32; fewer leaves out the coarsest

@@ -6,6 +6,7 @@ long_side: 640
 short_side: 640
 bone_pixels: 56
 window: 192
+clahe_clip: ${if_finder:null,2.0} # on a small window, CLAHE turns faint noise into other grey levels
 schedule:
   steps: null
   epochs: ${if_phantom:4,${if_finder:7,21}}

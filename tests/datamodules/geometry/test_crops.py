@@ -4,7 +4,9 @@ import pytest
 from datamodules.geometry.boxes import canonical, from_corners, to_corners
 from datamodules.geometry.crops import BoneRegion, CropFormat, fit_crop_size
 from datamodules.images.contrast import equalize
+from datamodules.images.image import View
 from datamodules.loaders.augmentation import Augmentation
+from datamodules.phantom import draw_wrist
 from tests.geometry import (
     bright_blob,
     degrees_between,
@@ -65,3 +67,19 @@ def test_clahe_is_deterministic_and_keeps_a_12_bit_images_greys():
     pixels = np.random.default_rng(0).integers(1000, 3000, (64, 64), np.uint16)
     np.testing.assert_array_equal(equalize(pixels, 2, 4), equalize(pixels, 2, 4))
     assert len(np.unique(equalize(pixels, 2, 4))) > 200
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_local_contrast_ignores_exposure_and_hardly_follows_faint_noise(seed):
+    rng = np.random.default_rng(seed)
+    pixels = draw_wrist(View.AP, 200, False, False, rng).grey[40:168, 16:144] * 200.0
+    noisy = pixels + rng.uniform(-100, 100, pixels.shape)
+    local = CropFormat(128, 0, None, local_contrast=True)
+
+    def change(other):
+        return np.abs(local.normalized(other) - local.normalized(pixels).astype(int))
+
+    assert change(pixels / 3 + 500).max() <= 1
+    assert change(noisy).mean() < 2
+    assert local.normalized(pixels).std() > 30
+    assert (local.normalized(np.full((128, 128), 7)) == 128).all()
