@@ -54,7 +54,7 @@ class Marks:
     bones: np.ndarray = field(default_factory=_no_boxes)
     fractures: np.ndarray = field(default_factory=_no_boxes)
     heat_maps: tuple[HeatMap, ...] = ()  # one for each bone
-    lines: dict[str, np.ndarray] = field(default_factory=dict)  # by style: (lines, points, 2)
+    lines: dict[str, list[np.ndarray]] = field(default_factory=dict)  # by style; each (points, 2)
 
     @property
     def heat_map(self) -> HeatMap | None:
@@ -68,15 +68,16 @@ class Marks:
             heat_maps=tuple(
                 HeatMap(heat.values, mapping.upright_boxes(heat.window)) for heat in self.heat_maps
             ),
-            lines={style: mapping.points(lines) for style, lines in self.lines.items()},
+            lines={style: list(map(mapping.points, lines)) for style, lines in self.lines.items()},
         )
 
     def joined(self, other: "Marks") -> "Marks":
         """With those of another wrist in the same image."""
         fractures = np.vstack([self.fractures, other.fractures])
-        lines = dict(other.lines)
-        for style, own in self.lines.items():
-            lines[style] = np.concatenate([own, lines[style]]) if style in lines else own
+        lines = {
+            style: [*self.lines.get(style, []), *other.lines.get(style, [])]
+            for style in self.lines | other.lines
+        }
         return replace(
             self,
             bones=np.vstack([self.bones, other.bones]),

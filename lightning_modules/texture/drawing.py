@@ -23,7 +23,7 @@ def draw_marks(patch: Patch, grid: Grid, gabor: np.ndarray, disturbance: np.ndar
     return Marks(
         heat_maps=(HeatMap(heat, upright_box(corners)),),
         lines={
-            "contour": np.vstack([patch.contour, patch.contour[:1]])[None],
-            "orientation": patch.to_excerpt.points(strokes),
+            "contour": [np.vstack([patch.contour, patch.contour[:1]])],
+            "orientation": list(patch.to_excerpt.points(strokes)),
         },
     )
