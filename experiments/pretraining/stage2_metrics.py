@@ -43,7 +43,7 @@ def held_out_metrics(network: FractureNetwork, images: list[OutlinedImage], reci
             ]
         return torch.cat(found).cpu().numpy()
 
-    as_they_are, coarse, noisy = map(logits, (np.asarray, _coarse, with_noise))
+    as_they_are, coarse, noisy = logits(np.asarray), logits(_coarse), logits(with_noise)
     moved = np.quantile(abs(noisy - as_they_are), 0.95)
     plain_auc, coarse_auc = (Roc(fractured, found).area() for found in (as_they_are, coarse))
     return (
