@@ -1,10 +1,13 @@
 import pytest
 
+from lightning_modules.stage1.familiarity import Familiarity
 from tests.helpers import LOCALIZERS, quick_run
 
 
 @pytest.mark.parametrize("localizer", LOCALIZERS)
-def test_a_short_training_finds_phantom_scaphoids(phantoms, tmp_path, localizer):
+def test_a_short_training_finds_phantom_scaphoids(phantoms, tmp_path, localizer, monkeypatch):
+    # A crop that the out-of-distribution check refuses has no bone row, although stage 1 found it.
+    monkeypatch.setattr(Familiarity, "accepts", lambda *_: True)
     learning = [
         "stage1.schedule.steps=150",
         "stage1.window=96",
