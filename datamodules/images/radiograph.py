@@ -90,10 +90,10 @@ def from_array(pixels: np.ndarray) -> np.ndarray:
     if not is_image or not pixels.size or pixels.dtype.kind not in "uif":
         raise InputError(f"An array of {pixels.dtype} {pixels.shape} is no image. Pass H×W.")
     _check_size("The array", *pixels.shape[:2])
-    if not np.isfinite(pixels).all():
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise InputError("The array has values that are not finite. Replace them.")
     grey = pixels[..., :3].mean(axis=2) if pixels.ndim == 3 else pixels
-    return _stretched(grey.astype(np.float32))
+    return _stretched(grey if grey.dtype in (np.uint8, np.uint16) else grey.astype(np.float32))
 
 
 def preview_radiograph(path: Path, header: Dataset | None) -> Preview:

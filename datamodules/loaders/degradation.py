@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from datamodules.images.radiograph import WHITE
+
 _SHARE = 0.4  # of the images that get each change
 
 
@@ -37,3 +39,9 @@ class Degradation:
         if deviation := draw(self.noise):
             grey = grey + deviation * rng.standard_normal(grey.shape, np.float32)
         return grey.clip(0, 1)
+
+
+def with_noise(pixels: np.ndarray) -> np.ndarray:
+    """Up to half a level of 8 bits, by which a 12-bit original differs from its copy."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, pixels.shape) * WHITE / 255
+    return (pixels + noise).clip(0, WHITE).round().astype(np.uint16)

@@ -8,7 +8,7 @@ import numpy as np
 
 from datamodules.geometry.framing import resize
 from datamodules.geometry.mapping import Affine, cut_out
-from datamodules.images.radiograph import WHITE
+from datamodules.loaders.degradation import with_noise
 from lightning_modules.finder import builtin_finder
 
 _COLLIMATED_WRIST_SIZES = 2
@@ -25,12 +25,6 @@ def _turned(pixels: np.ndarray, degrees: float) -> np.ndarray:
 def _collimated(pixels: np.ndarray) -> np.ndarray:
     wrists = builtin_finder().find(pixels)
     return cut_out(pixels, wrists[0].region(_COLLIMATED_WRIST_SIZES))[0] if wrists else pixels
-
-
-def with_noise(pixels: np.ndarray) -> np.ndarray:
-    """Up to half a level of 8 bits, by which a 12-bit original differs from its copy."""
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, pixels.shape) * WHITE / 255
-    return (pixels + noise).clip(0, WHITE).round().astype(np.uint16)
 
 
 ALTERATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

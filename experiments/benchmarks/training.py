@@ -30,20 +30,21 @@ STUDIES, CPU_STEPS, GPU_STEPS = 20, 12, 60
 def report(heights: list[int]) -> None:
     hardware = Hardware()
     print(f"Synthetic pairs; {hardware.device}, {torch.get_num_threads()} threads")
-    on_gpu = hardware.device == "cuda"
-    last, steps = ("GPU waits", GPU_STEPS) if on_gpu else ("outside", CPU_STEPS)
+    recipes, steps, measure, last = ["fast", "best"], CPU_STEPS, _time_steps, "outside"
+    if hardware.device == "cuda":
+        recipes, steps, measure, last = [*recipes, "paper"], GPU_STEPS, _time_gpu_steps, "GPU waits"
     print(f"{'recipe':>10}{'height':>8}{'crop':>6}{'pairs/s':>9}{'step, s':>9}{last:>11}")
     for height in heights:
         with TemporaryDirectory() as name:
             cohort = load_cohort(write_phantom_cohort(Path(name, "cohort"), STUDIES, height), 0)
-            for recipe in ("fast", "best", "paper") if on_gpu else ("fast", "best"):
+            for recipe in recipes:
                 stage2 = recipe_settings(recipe, f"stage2.schedule.steps={steps}").stage2
                 assert stage2
-                _report_recipe(recipe, height, stage2, cohort, Path(name, recipe))
+                _report_recipe(recipe, height, stage2, cohort, Path(name, recipe), measure)
 
 
 def _report_recipe(
-    recipe: str, height: int, stage2: Stage2Settings, cohort: Cohort, work: Path
+    recipe: str, height: int, stage2: Stage2Settings, cohort: Cohort, work: Path, measure: Callable
 ) -> None:
     bones, hardware = AnnotatedLocalizer(), Hardware()
     crop_format = plan.fit_crop_format(stage2, plan.bone_sizes(stage2, cohort, bones)[:, 0])
@@ -62,7 +63,6 @@ def _report_recipe(
     rate = _pairs_per_second(data)
     fitted = plan.fit_plan(stage2, crop_format, set(PAIR), plan.fracture_boxes(studies))
     module = untrained_module(stage2, plan.network_spec(stage2, fitted), schedule)
-    measure = _time_gpu_steps if hardware.device == "cuda" else _time_steps
     step, share = measure(module, data, work)
     print(f"{recipe:>10}{height:8}{crop_format.size:6}{rate:9.0f}{step:9.3f}{share:11.0%}")
 

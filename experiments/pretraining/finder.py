@@ -6,7 +6,6 @@ from omegaconf import DictConfig
 
 from datamodules.loaders.wrists import Split, read_fracatlas
 from datamodules.storage.atomic import claim, replacing
-from experiments.pretraining.finder_export import to_graph
 from experiments.pretraining.finder_metrics import finder_metrics
 from experiments.pretraining.finder_training import train
 from lightning_modules.finder import WEIGHTS, Finder, builtin_finder
@@ -19,8 +18,7 @@ def pretrain_finder(images: Path, out: Path, settings: DictConfig) -> str:
     with claim(out):
         out.mkdir(exist_ok=True)
         checkpoint = out / "finder-checkpoint.pt"
-        network = train(training, checkpoint, settings.steps, settings.seed, settings.phantoms)
-        graph = to_graph(network)
+        graph = train(training, checkpoint, settings.steps, settings.seed, settings.phantoms)
         with replacing(weights) as scratch:
             scratch.write_bytes(graph)
     return f"{score_finder(images, settings, Finder(graph))}\nFinder: {weights}"

@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 
 def train(
     images: list[LabelledImage], checkpoint: Path, steps: int, seed: int, phantoms: int
-) -> FinderNetwork:
-    """Goes on from the checkpoint, if there is one."""
+) -> bytes:
+    """The finder's graph. It goes on from the checkpoint, if there is one."""
     torch.manual_seed(seed)
     windows = Windows(images, draw_phantoms(phantoms, np.random.default_rng(seed)))
     network = FinderNetwork(pretrained=not checkpoint.exists())
@@ -58,7 +58,7 @@ def train(
             log.info("Step %d: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in totals.items()))
             totals.clear()
             _save(checkpoint, step, network, optimizer, windows)
-    return network
+    return to_graph(network, windows)
 
 
 def draw_phantoms(count: int, rng: np.random.Generator) -> list[LabelledImage]:
@@ -80,7 +80,7 @@ def _batch(windows: Windows, side: int, count: int, rng: np.random.Generator) ->
 
 def _mine(network: FinderNetwork, windows: Windows, rng: np.random.Generator) -> None:
     """Searches some images without a wrist, and keeps what scores for later windows."""
-    finder, images = Finder(to_graph(network)), windows.without_wrist
+    finder, images = Finder(to_graph(network, windows)), windows.without_wrist
     for index in rng.permutation(len(images))[:_MINED_IMAGES]:
         image = images[index]
         windows.mined += [(image, wrist) for wrist in finder.find(image.as_uint16(), threshold=0)]

@@ -10,9 +10,8 @@ import torch
 
 from datamodules.cohort.cohort import Cohort
 from datamodules.images.image import View
-from datamodules.loaders.degradation import Degradation
+from datamodules.loaders.degradation import Degradation, with_noise
 from datamodules.loaders.fracture_patches import OutlinedImage, PatchShares
-from experiments.benchmarks.alterations import with_noise
 from experiments.pretraining.stage2_training import PatchStudies, Recipe
 from lightning_modules.evaluation.curves import Roc
 from lightning_modules.evaluation.metrics import ranked

@@ -61,7 +61,7 @@ class Finder:
         centre = (image.box[:2] + image.box[2:]) / 2
         mapping = Affine.similarity((width / 2, height / 2), zoom) @ Affine.similarity(-centre)
         grey = image.window(mapping, (width, height), image.seems_inverted)
-        found = readout.peaks(self._cells(grey), _CANDIDATE)
+        found = readout.peaks(self._cells(grey, rough=True), _CANDIDATE)
         return [_in_image(wrist, mapping, image.seems_inverted) for wrist in found]
 
     def _settle(self, image: Pyramid, wrist: Wrist) -> Wrist:
@@ -83,8 +83,10 @@ class Finder:
         found = readout.wrist_near(grid, np.full(2, cells.WINDOW / 2))
         return _in_image(found, mapping, wrist.inverted)
 
-    def _cells(self, grey: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"grey": cells.standardised(grey)[None, None]})[0][0]
+    def _cells(self, grey: np.ndarray, rough: bool = False) -> np.ndarray:
+        """`rough` computes in 8 bits, which is twice as fast and does for a first guess."""
+        inputs = {"grey": cells.standardised(grey)[None, None], "rough": np.array(rough)}
+        return self._session.run(None, inputs)[0][0]
 
 
 @cache

@@ -1,7 +1,6 @@
 """The one path of a study, from its wrists to a calibrated probability."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +13,8 @@ from datamodules.geometry.excerpts import Excerpt
 from datamodules.geometry.mapping import cut_out
 from datamodules.images.image import View
 from lightning_modules.evaluation.calibration import Calibration
-from lightning_modules.inference.answers import Answer, Finding, Marks
+from lightning_modules.inference.answers import Answer, Marks
+from lightning_modules.inference.judging import judge
 from lightning_modules.inference.protocols import Localizer, Method
 from lightning_modules.inference.views import settle_view
 
@@ -54,7 +54,7 @@ class Pipeline:
         unused = [Marks(image.view, note=image.note) for image in examined]
         if status == Status.NOT_ASSESSED:
             return Answer(status, reason, images=unused)
-        finding, found = self._judge(examined, side)
+        finding, found = judge(self.method, [image.sightings for image in examined], side)
         if not math.isfinite(finding.probability):
             return Answer(Status.NOT_ASSESSED, "the model gave no finite answer", images=unused)
         marks = []
@@ -128,23 +128,6 @@ class Pipeline:
         if None not in given and (missing := [v for v in self.method.views if v not in given]):
             notes.append(f"no {' or '.join(missing)} image")
         return "; ".join(notes)
-
-    def _judge(self, examined: list[_Examined], side: str) -> tuple[Finding, dict[Sighting, Marks]]:
-        """Of several wrists, each is assessed alone, and the most suspicious joins the study."""
-        rivals = defaultdict(list)
-        for number, image in enumerate(examined):
-            for sighting in image.sightings:
-                rivals[number, sighting.view].append(sighting)
-        contested = [sighting for group in rivals.values() if len(group) > 1 for sighting in group]
-        alone = {sighting: self.method.assess([sighting], "") for sighting in contested}
-        chosen = [
-            max(group, key=lambda s: alone[s].probability) if len(group) > 1 else group[0]
-            for group in rivals.values()
-        ]
-        together = self.method.assess(chosen, "" if contested else side)
-        marks = {sighting: finding.marks[0] for sighting, finding in alone.items()}
-        marks |= dict(zip(chosen, together.marks, strict=True))
-        return max([together, *alone.values()], key=lambda finding: finding.probability), marks
 
 
 def _in_image(marks: Marks, sighting: Sighting) -> Marks:

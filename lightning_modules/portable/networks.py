@@ -66,15 +66,17 @@ def select_boxes(boxes: np.ndarray, selection: Selection) -> list[int]:
     For so few boxes OpenCV serves, and saves each command the second that Numba takes to start.
     """
     threshold = 1 if selection.nms_iou is None else selection.nms_iou
-    corners, areas = to_corners(boxes).astype(np.float32), boxes[:, 2] * boxes[:, 3]
-
-    def suppresses(a: int, b: int) -> bool:
-        shared = min(cv2.intersectConvexConvex(corners[a], corners[b])[0], areas[a], areas[b])
-        return shared > threshold * (areas[a] + areas[b] - shared)
-
+    corners = list(to_corners(boxes).astype(np.float32))
+    areas = (boxes[:, 2] * boxes[:, 3]).tolist()  # plain floats are several times as fast here
     kept: list[int] = []
-    for row in range(len(boxes)):
-        if not any(suppresses(better, row) for better in kept):
+    for row, (outline, area) in enumerate(zip(corners, areas, strict=True)):
+        for better in kept:
+            shared = min(
+                cv2.intersectConvexConvex(corners[better], outline)[0], areas[better], area
+            )
+            if shared > threshold * (areas[better] + area - shared):
+                break
+        else:
             kept.append(row)
             if len(kept) == selection.max_boxes:
                 break

@@ -8,13 +8,18 @@ from datamodules.errors import InputError
 from datamodules.geometry.wrist import Wrist
 from datamodules.loaders import wrists
 from datamodules.loaders.wrists import LabelledImage, Split, finder_split, read_fracatlas
-from experiments.pretraining import finder_metrics, finder_training
+from experiments.pretraining import finder_export, finder_metrics, finder_training
 from experiments.pretraining.finder import pretrain_finder, score_finder
 from experiments.pretraining.finder_export import to_graph
 from experiments.pretraining.finder_network import FinderNetwork, targets
 from experiments.pretraining.finder_windows import Windows
 from lightning_modules.finder import Finder, cells, readout
 from lightning_modules.inference.onnx_session import open_session
+
+
+@pytest.fixture(autouse=True)
+def short_calibration(monkeypatch):
+    monkeypatch.setattr(finder_export, "_CALIBRATION_WINDOWS", 8)
 
 
 @pytest.fixture
@@ -80,11 +85,17 @@ def test_the_readout_recovers_the_targets():
         assert found.size == pytest.approx(45, abs=0.01) and found.inverted
 
 
-def test_the_graph_computes_what_the_network_does():
+def test_the_graph_computes_what_the_network_does_and_its_copy_roughly(download):
     torch.manual_seed(0)
     network, grey = FinderNetwork(pretrained=False).eval(), torch.randn(1, 1, 48, 80)
-    (exported,) = open_session(to_graph(network)).run(None, {"grey": grey.numpy()})
-    np.testing.assert_allclose(exported, network(grey).detach(), atol=2e-3)
+    images = read_fracatlas(download, Split.TRAINING)
+    session = open_session(to_graph(network, Windows(images, images[:1])))
+    exact, rough = (
+        session.run(None, {"grey": grey.numpy(), "rough": np.array(rough)})[0]
+        for rough in (False, True)
+    )
+    np.testing.assert_allclose(exact, network(grey).detach(), atol=2e-3)
+    assert 0 < abs(rough - exact).mean() < 0.1 * exact[..., 1:].std()
 
 
 def test_training_mines_and_goes_on_from_its_checkpoint(download, tmp_path, monkeypatch):

@@ -103,7 +103,7 @@ def test_threads_and_copies_agree():
 
 def test_it_is_small_names_no_source_file_and_needs_no_torch():
     graph = builtin_finder().graph
-    assert len(graph) < 6.5e6
+    assert len(graph) < 9.5e6
     assert b"site-packages" not in graph and b"finder_network" not in graph
     code = "import sys, lightning_modules.finder; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=REPOSITORY)

@@ -25,7 +25,7 @@ RAMP = 100 * np.indices((60, 60), np.uint16).sum(axis=0, dtype=np.uint16)
 
 
 class MeanScore:
-    """The mean of the wrists' scores, with a box in each bone and one beside it."""
+    """The mean score, with a box in each bone and one beside it. A wrist's direction holds it."""
 
     def __init__(self, *views):
         self.views = views or (AP, LA)
@@ -34,7 +34,7 @@ class MeanScore:
         return ""
 
     def assess(self, sightings, side):
-        scores = [sighting.excerpt.wrist.score for sighting in sightings]
+        scores = [sighting.excerpt.wrist.direction for sighting in sightings]
         marks = [
             Marks(fractures=np.array([[30, 30, 8, 4, 0, score], [5, 5, 8, 4, 0, 1]]))
             for score in scores
@@ -42,9 +42,9 @@ class MeanScore:
         return Finding(float(np.mean(scores)), marks)
 
 
-def wrist(score=0.2, shows=None, bone=True, pixels=RAMP, at=0):
+def wrist(score=0.2, shows=None, bone=True, pixels=RAMP, at=0, found_with=1):
     """With `shows`, the finder is sure of that view."""
-    found = Wrist(30, 30, 90, 40, shows or AP, shows is not None, score=score)
+    found = Wrist(30, 30, score, 40, shows or AP, shows is not None, score=found_with)
     box = np.array([20, 20, 40, 40.0]) if bone else None
     return Excerpt(pixels, Affine.similarity((at, 0)), found, box)
 
@@ -141,6 +141,21 @@ def test_of_several_wrists_the_highest_probability_answers_and_all_are_marked(sc
     assert answer.p_fracture == 0.9
     assert answer.images[0].bones[:, 0].tolist() == [30, 130]
     assert answer.images[0].fractures[0, 0] == (130 if scores[1] > 0.5 else 30)
+
+
+@pytest.mark.parametrize(
+    ("found_with", "expected"), [(0.6, 0.1), (0.6003, 0.1016), (0.675, 0.5), (0.75, 0.9)]
+)
+def test_a_doubtful_further_wrist_comes_in_without_a_jump(found_with, expected):
+    both = wrist(0.1), wrist(0.9, at=100, found_with=found_with)
+    answer = assess(image(AP, *both), image(LA, wrist(0.1)))
+    assert answer.p_fracture == pytest.approx(expected)
+    assert answer.status == "several_wrists" and len(answer.images[0].bones) == 2
+
+
+def test_the_best_wrist_of_an_image_counts_in_full_however_doubtful():
+    answer = assess(image(AP, wrist(0.9, found_with=0.6)), image(LA, wrist(0.1)))
+    assert answer.p_fracture == pytest.approx(0.5)
 
 
 def test_two_views_on_one_plate_are_one_study():
