@@ -1,5 +1,8 @@
-"""The whole `experiments.predict` command on DICOM: its start-up, a pair's time, and memory."""
+"""The whole `experiments.predict` command on DICOM, and then the Python call on arrays."""
 
+import statistics
+import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,6 +33,23 @@ def report(counts: list[int], model: str | None) -> None:
     if (most := max(seconds)) > 1:
         pair = (seconds[most] - seconds[1]) / (most - 1)
         print(f"One study, with start-up: {seconds[1]:.1f} s. Each further pair: {pair:.3f} s")
+    print(f"A pair of arrays, from Python on one core: {_seconds_a_pair(model or 'builtin'):.3f} s")
+
+
+def _seconds_a_pair(source: str) -> float:
+    # Imported late: a command's peak memory counts what this process held when it started it.
+    from experiments.results.models import find_model
+
+    cv2.setNumThreads(1)
+    model, seconds = find_model(source, "cpu"), []
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    for number in range(_DIFFERENT_STUDIES):
+        ap, la = _pixels(View.AP, number), _pixels(View.LA, number)
+        start = time.perf_counter()
+        model.predict(ap, la)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
 
 
 def write_studies(scratch: Path, count: int) -> Path:
@@ -47,8 +67,12 @@ def write_studies(scratch: Path, count: int) -> Path:
     return folder
 
 
+def _pixels(view: View, number: int) -> np.ndarray:
+    phantom = draw_wrist(view, HEIGHT, False, True, np.random.default_rng(1000 + number))
+    return phantom.grey * np.uint16(16)
+
+
 def _draw(view: View, number: int, path: Path) -> None:
-    grey = draw_wrist(view, HEIGHT, False, True, np.random.default_rng(1000 + number)).grey
-    data = as_dicom(grey * np.uint16(16), compress=True)
+    data = as_dicom(_pixels(view, number), compress=True)
     data.StudyInstanceUID, data.SeriesInstanceUID = f"2.25.{number + 1}", uid.generate_uid()
     data.save_as(path, enforce_file_format=True)

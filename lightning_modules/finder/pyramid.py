@@ -30,7 +30,7 @@ class Pyramid:
         self._darkest, self._brightest = int(content.min()), int(content.max())
         self.is_blank = self._darkest == self._brightest
         # Often wrong, but opposite for an image and its negative, so both are searched alike.
-        self.seems_inverted = bool(np.median(content) > content.mean())
+        self.seems_inverted = bool(np.count_nonzero(content > content.mean()) > content.size / 2)
 
     def window(self, mapping: Affine, size: tuple[int, int], inverted: bool) -> np.ndarray:
         """Float32 in [0, 1], black outside the image. `inverted` pixels are turned back."""
