@@ -1,7 +1,6 @@
 """The whole `experiments.predict` command on DICOM, and then the Python call on arrays."""
 
 import statistics
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,17 +37,16 @@ def report(counts: list[int], model: str | None) -> None:
 
 def _seconds_a_pair(source: str) -> float:
     # Imported late: a command's peak memory counts what this process held when it started it.
+    from experiments.prediction.output import one_thread_a_study
     from experiments.results.models import find_model
 
-    cv2.setNumThreads(1)
     model, seconds = find_model(source, "cpu"), []
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-    for number in range(_DIFFERENT_STUDIES):
-        ap, la = _pixels(View.AP, number), _pixels(View.LA, number)
-        start = time.perf_counter()
-        model.predict(ap, la)
-        seconds.append(time.perf_counter() - start)
+    with one_thread_a_study():
+        for number in range(_DIFFERENT_STUDIES):
+            ap, la = _pixels(View.AP, number), _pixels(View.LA, number)
+            start = time.perf_counter()
+            model.predict(ap, la)
+            seconds.append(time.perf_counter() - start)
     return statistics.median(seconds)
 
 

@@ -35,7 +35,7 @@ def predict_into(folder: Path, model: Model, intake: Intake, dicom: bool) -> Sum
         study = intake.studies[number]
         return answer_study(model, study, folder, _file_stem(number + 1, study.name), dicom)
 
-    with _one_thread_a_study():
+    with one_thread_a_study():
         outcomes = map_in_threads(answer, range(len(intake.studies)), "Predicting")
     _write_tables(folder, model, outcomes, intake)
     notes = [*intake.notes, *(note for outcome in outcomes for note in outcome.notes)]
@@ -56,7 +56,7 @@ def predict_into(folder: Path, model: Model, intake: Intake, dicom: bool) -> Sum
 
 
 @contextmanager
-def _one_thread_a_study() -> Iterator[None]:
+def one_thread_a_study() -> Iterator[None]:
     """A library that splits a sum over threads gives answers that depend on their number."""
     with ExitStack() as restore:
         restore.callback(cv2.setNumThreads, cv2.getNumThreads())

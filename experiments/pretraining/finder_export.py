@@ -34,10 +34,10 @@ def to_graph(network: FinderNetwork, windows: Windows) -> bytes:
             output_names=["cells"],
             dynamic_axes={"grey": {2: "height", 3: "width"}, "cells": {1: "rows", 2: "columns"}},
         )
-    return with_rough_copy(onnx.load_from_string(file.getvalue()), windows)
+    return _with_rough_copy(onnx.load_from_string(file.getvalue()), windows)
 
 
-def with_rough_copy(exact: onnx.ModelProto, windows: Windows) -> bytes:
+def _with_rough_copy(exact: onnx.ModelProto, windows: Windows) -> bytes:
     rough = _quantized(exact, windows)
     _store_as_float16(exact.graph)
     choice = helper.make_node(
