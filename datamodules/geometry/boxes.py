@@ -5,6 +5,8 @@ pixel's centre is (0.5, 0.5). An upright box is (x1, y1, x2, y2). A rotated box 
 (cx, cy, w, h, angle), in degrees counter-clockwise on screen.
 """
 
+import math
+
 import numpy as np
 
 UPRIGHT_COLUMNS = ["bone_x1", "bone_y1", "bone_x2", "bone_y2"]
@@ -62,5 +64,6 @@ def similarity(
     shift: tuple[float, float] | np.ndarray = (0, 0), zoom: float = 1, degrees: float = 0
 ) -> np.ndarray:
     """The 3×3 matrix that zooms and turns about the origin, then shifts."""
-    cos, sin = zoom * np.cos(np.deg2rad(degrees)), zoom * np.sin(np.deg2rad(degrees))
+    radians = math.radians(degrees)
+    cos, sin = zoom * math.cos(radians), zoom * math.sin(radians)
     return np.array([[cos, sin, shift[0]], [-sin, cos, shift[1]], [0, 0, 1]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from pydicom import Dataset, Sequence
 from pydicom.pixels import apply_windowing
@@ -11,7 +12,6 @@ from datamodules.images.shutters import with_shutters
 
 GREY = ("MONOCHROME1", "MONOCHROME2")
 _WORD = 2**16
-_ROWS_AT_ONCE = 64  # indices for a whole image would take four times its memory
 
 
 def displayed(stored: np.ndarray, header: Dataset, step: int = 1) -> np.ndarray:
@@ -22,12 +22,10 @@ def displayed(stored: np.ndarray, header: Dataset, step: int = 1) -> np.ndarray:
         shown = _grey_levels(stored, header)
     else:
         # Through a table, since an image has far fewer levels than pixels.
-        low, high = int(stored.min()), int(stored.max())
-        table = _grey_levels(np.arange(low, high + 1), header)
-        shown = np.empty(stored.shape, np.float32)
-        for top in range(0, len(stored), _ROWS_AT_ONCE):
-            rows = slice(top, top + _ROWS_AT_ONCE)
-            table.take(np.subtract(stored[rows], low, dtype=np.intp), out=shown[rows], mode="clip")
+        levels = np.arange(int(stored.min()), int(stored.max()) + 1)
+        table = np.zeros(256**stored.itemsize, np.float32)
+        table[levels] = _grey_levels(levels, header)  # negative levels wrap, as in the cast below
+        shown = cv2.LUT(stored.astype(f"u{stored.itemsize}", copy=False), table)
     return with_shutters(_without_padding(shown, stored, header), header, step)
 
 

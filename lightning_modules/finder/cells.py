@@ -1,5 +1,7 @@
 """What the finder's network takes, and what it gives for each cell of its grid."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from datamodules.images.image import View
@@ -19,8 +21,9 @@ VIEW = slice(7, 10)  # a logit for each of VIEWS
 CHANNELS = 10
 
 
+@lru_cache
 def cell_centres(rows: int, columns: int) -> np.ndarray:
-    """(rows, columns, 2) as x and y, in pixels."""
+    """(rows, columns, 2) as x and y, in pixels. Callers share the array."""
     return (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) + 0.5) * STRIDE
 
 

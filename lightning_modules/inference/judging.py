@@ -21,9 +21,10 @@ def judge(
     So the probability does not jump when a doubtful wrist passes the finder's threshold.
     """
 
-    @cache
+    assess = cache(method.assess)  # the levels of certainty mostly choose the same sightings
+
     def alone(sighting: Sighting) -> Finding:
-        return method.assess([sighting], "")
+        return assess((sighting,), "")
 
     def most_suspicious(least_certainty: float) -> tuple[Finding, dict[Sighting, Marks]]:
         """Of rival wrists, each is assessed alone, and the most suspicious joins the study."""
@@ -37,7 +38,7 @@ def judge(
             max(group, key=lambda s: alone(s).probability) if len(group) > 1 else group[0]
             for group in rivals.values()
         ]
-        together = method.assess(chosen, "" if contested else side)
+        together = assess(tuple(chosen), "" if contested else side)
         marks = {sighting: alone(sighting).marks[0] for sighting in contested}
         marks |= dict(zip(chosen, together.marks, strict=True))
         return max([together, *map(alone, contested)], key=lambda f: f.probability), marks

@@ -1,7 +1,8 @@
 """A study's status and probability, on parts whose answers are known."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import permutations
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -24,8 +25,13 @@ AP, LA, OBL, SCAPHOID = View
 RAMP = 100 * np.indices((60, 60), np.uint16).sum(axis=0, dtype=np.uint16)
 
 
+@dataclass(frozen=True)
+class KnownWrist(Wrist):
+    p_fracture: float = 0
+
+
 class MeanScore:
-    """The mean score, with a box in each bone and one beside it. A wrist's direction holds it."""
+    """The mean of the known probabilities, with a box in each bone and one beside it."""
 
     def __init__(self, *views):
         self.views = views or (AP, LA)
@@ -34,7 +40,7 @@ class MeanScore:
         return ""
 
     def assess(self, sightings, side):
-        scores = [sighting.excerpt.wrist.direction for sighting in sightings]
+        scores = [sighting.excerpt.wrist.p_fracture for sighting in sightings]
         marks = [
             Marks(fractures=np.array([[30, 30, 8, 4, 0, score], [5, 5, 8, 4, 0, 1]]))
             for score in scores
@@ -44,7 +50,9 @@ class MeanScore:
 
 def wrist(score=0.2, shows=None, bone=True, pixels=RAMP, at=0, found_with=1):
     """With `shows`, the finder is sure of that view."""
-    found = Wrist(30, 30, score, 40, shows or AP, shows is not None, score=found_with)
+    found = KnownWrist(
+        30, 30, 90, 40, shows or AP, shows is not None, score=found_with, p_fracture=score
+    )
     box = np.array([20, 20, 40, 40.0]) if bone else None
     return Excerpt(pixels, Affine.similarity((at, 0)), found, box)
 
@@ -151,6 +159,13 @@ def test_a_doubtful_further_wrist_comes_in_without_a_jump(found_with, expected):
     answer = assess(image(AP, *both), image(LA, wrist(0.1)))
     assert answer.p_fracture == pytest.approx(expected)
     assert answer.status == "several_wrists" and len(answer.images[0].bones) == 2
+
+
+def test_the_same_sightings_are_assessed_once():
+    method = Mock(wraps=MeanScore(), views=(AP, LA))
+    images = image(AP, wrist(0.9), wrist(0.1, found_with=0.7)), image(LA, wrist(0.1))
+    Pipeline(AnnotatedLocalizer(), method).assess(images)
+    assert sorted(len(call.args[0]) for call in method.assess.mock_calls) == [1, 1, 2]
 
 
 def test_the_best_wrist_of_an_image_counts_in_full_however_doubtful():
