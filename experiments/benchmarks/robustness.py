@@ -1,4 +1,4 @@
-"""Whether a model gives the same answers on images that lie, or look, another way."""
+"""Whether a model gives the same answers on images that lie or look another way, or alone."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,14 +47,17 @@ def report(source: str, data: Path, out: Path | None) -> None:
 def compare(answers: pd.DataFrame) -> pd.DataFrame:
     """A row for each alteration. `answers` has one for each study and alteration."""
     parts = {name: part.set_index("study") for name, part in answers.groupby("images", sort=False)}
-    plain, rows = parts[UNALTERED], {}
+    rows = {}
     for name, part in parts.items():
+        plain = parts[UNALTERED].loc[part.index]  # not every study has every view
         metrics, moves = (
             study_metrics(part.reset_index()),
             (part.p_fracture - plain.p_fracture).abs(),
         )
         rows[name] = {
             "AUC": metrics["auc"],
+            "sensitivity": metrics["sensitivity"],
+            "specificity": metrics["specificity"],
             "not assessed": metrics["not_assessed"],
             "same decision": (part.decision.fillna(-1) == plain.decision.fillna(-1)).mean(),
             "median move of p": moves.median(),
@@ -72,6 +75,9 @@ def _answers(model: Model, cohort: Cohort, images: pd.DataFrame) -> list[dict]:
         yield UNALTERED, plain
         for name, alter in ALTERATIONS.items():
             yield name, [replace(i, pixels=from_array(np.array(alter(i.pixels)))) for i in plain]
+        for view in model.members[0].method.views:
+            if alone := [image for image in plain if image.view == view]:
+                yield f"{view} alone", alone
 
     def answer_study(study: tuple[str, pd.DataFrame]) -> list[dict]:
         name, rows = study
