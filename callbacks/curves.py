@@ -8,10 +8,9 @@ import pandas as pd
 import pytorch_lightning as pl
 import torch
 
+from callbacks.tracking import Row
 from datamodules.storage.atomic import replacing
 from lightning_modules.training.schedule import STEPS_PER_SYNC
-
-Row = dict[str, float]  # `step`, and losses
 
 
 class Curves(pl.Callback):

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from callbacks.curves import Row
-
 log = logging.getLogger(__name__)
+
+Row = dict[str, float]  # of a curve: `step`, and losses
 
 # By default W&B takes the console, the command line, the host, paths and the git state, and its
 # system monitor asks a cloud's metadata address.

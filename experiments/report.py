@@ -21,7 +21,7 @@ def report(config: DictConfig) -> None:
         from callbacks.tracking import Tracking
         from experiments.reporting.settings import ReportSettings
         from experiments.reporting.study_report import report_runs
-        from experiments.training.settings import validated
+        from experiments.training.setting_checks import validated
 
     given: Any = OmegaConf.to_container(config, resolve=True)
     for key in ("readers", "subgroups"):

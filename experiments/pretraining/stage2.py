@@ -17,7 +17,7 @@ from datamodules.storage.atomic import claim
 from datamodules.storage.outputs import check_output, output_folder
 from experiments.pretraining.stage2_metrics import cohort_metrics, held_out_metrics
 from experiments.pretraining.stage2_training import Recipe, train
-from experiments.training.settings import validated
+from experiments.training.setting_checks import validated
 from lightning_modules.bundle import BUILTIN, load_bundle, save_bundle
 from lightning_modules.evaluation.calibration import calibrate_on
 from lightning_modules.evaluation.choosing import choose_thresholds

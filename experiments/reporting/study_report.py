@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from callbacks.tracking import Tracking
+from callbacks.tracking import Tracker, Tracking
 from datamodules.storage.outputs import check_files, output_files
 from datamodules.storage.records import is_as_written, read_record
 from datamodules.storage.versioned import write_versioned_json
@@ -16,9 +16,8 @@ from experiments.reporting.sections import lead_table, sections
 from experiments.reporting.settings import ReportSettings
 from experiments.reporting.tables import Table
 from experiments.reporting.templates import render
-from experiments.results.folder import FORMAT_VERSION, REPORT
+from experiments.results.folder import FORMAT_VERSION, REPORT, group_name
 from experiments.results.pooling import PooledRun
-from experiments.training import tracked
 
 COMMAND, POOLED, METHODS, EVERY_STUDY = "report", "pooled.json", "methods.txt", "studies.html"
 _CARDS_IN_ALL = 20
@@ -133,8 +132,11 @@ def _keep_own_report(run: Path, scratch: Path) -> None:
 def _log_summary(analysis: Analysis, table: Table, tracking: Tracking, out: Path) -> None:
     """Under the runs' groups, since a folder's name may be the cohort's."""
     names = {
-        name: tracked.group_name({"sweep_folder": "", **run.first.config})
+        name: group_name({"sweep_folder": "", **run.first.config})
         for name, run in analysis.lowest_seeds.items()
     }
     tables = [table, analysis.comparison[0]] if analysis.runs else [table]
-    tracked.log_summary(tracking, out, tables, names)
+    with Tracker().running(tracking, out, name="summary", job_type="summary") as tracker:
+        for each in (each for each in tables if each.rows):
+            numbers = each.numbers().replace({"system": names, "against": names})
+            tracker.log_media(f"comparison/{each.name}", "Table", dataframe=numbers)

@@ -151,6 +151,13 @@ def system_name(levels: Iterable[str], config: dict[str, Any]) -> str:
     return named or config.get("ablation") or config["recipe"]
 
 
+def group_name(config: dict[str, Any]) -> str:
+    """In W&B, for all folds and seeds. From the settings: a folder's name may be the cohort's."""
+    levels = [config.get("ablation"), *config["sweep_folder"].split("/")]
+    named = [level for level in levels if level and not re.fullmatch(r"(.+\.)?seed_\d+", level)]
+    return "/".join(dict.fromkeys(named)) or config["recipe"]
+
+
 def failure_note(fold: Path) -> Path:
     """A sweep writes it, and only the job's success removes it: a killed job cannot speak."""
     return fold.with_name(f".{fold.name}.unfinished")
@@ -175,11 +182,13 @@ def _as_literal(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_table(path: Path, numbers: tuple[str, ...]) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    table = table.rename(columns=lambda column: column.removeprefix("'"))
-    for column, cells in table.items():
-        is_number = column in numbers
-        table[column] = (
-            cells.mask(cells == "").astype(float) if is_number else cells.str.removeprefix("'")
-        )
-    return table
+    table = pd.read_csv(
+        path,
+        dtype=defaultdict(lambda: str, dict.fromkeys(numbers, float)),
+        keep_default_na=False,
+        na_values={column: [""] for column in numbers},
+        float_precision="round_trip",
+    )
+    for column in table.columns.difference(numbers):
+        table[column] = table[column].str.removeprefix("'")
+    return table.rename(columns=lambda column: column.removeprefix("'"))

@@ -11,8 +11,6 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    TypeAdapter,
-    ValidationError,
     with_config,
 )
 
@@ -21,6 +19,7 @@ from datamodules.errors import InputError
 from datamodules.geometry.crops import MIN_SIZE, SIZE_STEP
 from datamodules.images.image import View
 from datamodules.loaders.augmentation import Augmentation, CropAugmentation
+from experiments.training.setting_checks import validated
 from experiments.training.trainer import Hardware
 from lightning_modules.rotated.anchors import AnchorSettings
 from lightning_modules.rotated.matcher import Matcher
@@ -171,13 +170,3 @@ def parse_settings(config: dict[str, Any]) -> RunSettings:
     if config.get("texture") and config["stage2"]:
         raise InputError("preset= and the texture settings go with recipe=texture.")
     return validated(RunSettings, config)
-
-
-def validated[Settings](kind: type[Settings], config: dict[str, Any]) -> Settings:
-    try:
-        return TypeAdapter(kind).validate_python(config)
-    except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
-        ]
-        raise InputError("\n  ".join(["These settings are not valid:", *problems])) from None

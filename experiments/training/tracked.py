@@ -1,8 +1,6 @@
 """What goes to W&B: settings and metrics, and never a name, a path or a subgroup's value."""
 
-import re
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,7 @@ from callbacks.tracking import Tracker, Tracking
 from datamodules.cohort.cohort import Cohort
 from datamodules.images.store import ImageStore
 from experiments.reporting.overlay import draw_overlay
-from experiments.reporting.tables import Table
-from experiments.results.folder import FoldResult
+from experiments.results.folder import FoldResult, group_name
 from experiments.results.identity import essential
 from experiments.sweeps.plan import FILE_SETTINGS, NO_FILES
 from experiments.training.settings import RunSettings
@@ -23,13 +20,6 @@ from lightning_modules.inference.answers import NamedAnswer
 _TEST_METRICS = ("stage1", "study", "study_assessed_only", "boxes", "true_crops")
 _GRID = np.linspace(0, 1, 51)  # the same for all runs, so that W&B can average a group's curves
 _OVERLAYS = 12
-
-
-def group_name(config: dict[str, Any]) -> str:
-    """One name for all folds and seeds. From the settings: a folder's name may be the cohort's."""
-    levels = [config.get("ablation"), *config["sweep_folder"].split("/")]
-    named = [level for level in levels if level and not re.fullmatch(r"(.+\.)?seed_\d+", level)]
-    return "/".join(dict.fromkeys(named)) or config["recipe"]
 
 
 def fold_run(
@@ -83,11 +73,3 @@ def log_result(
             overlay = draw_overlay(shown, answer.decided(result.thresholds))
             caption = f"labelled {'fractured' if labels[row] else 'not fractured'}"
             tracker.log_media(f"worst/{number}", "Image", overlay, caption=caption)
-
-
-def log_summary(tracking: Tracking, out: Path, tables: list[Table], names: dict[str, str]) -> None:
-    """`names` gives each system's group."""
-    with Tracker().running(tracking, out, name="summary", job_type="summary") as tracker:
-        for table in (table for table in tables if table.rows):
-            numbers = table.numbers().replace({"system": names, "against": names})
-            tracker.log_media(f"comparison/{table.name}", "Table", dataframe=numbers)

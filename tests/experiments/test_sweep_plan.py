@@ -7,11 +7,11 @@ import pytest
 
 from datamodules.errors import InputError
 from datamodules.loaders.sampling import TrainingStream
+from experiments.results.folder import group_name
 from experiments.run import main
 from experiments.sweeps import gpu_slots
 from experiments.sweeps.plan import plan_jobs
 from experiments.training.settings import parse_settings
-from experiments.training.tracked import group_name
 from tests.helpers import REPOSITORY, configure, quick_overrides
 
 ABLATIONS = sorted(path.stem for path in (REPOSITORY / "experiments/conf/ablation").iterdir())

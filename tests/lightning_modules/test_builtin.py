@@ -36,7 +36,7 @@ def test_the_card_says_what_the_model_is_and_credits_its_data(model):
 
 def test_the_shipped_network_is_the_one_that_pretrain_builds(model):
     from experiments.pretraining.stage2_training import Recipe
-    from experiments.training.settings import validated
+    from experiments.training.setting_checks import validated
 
     settings = OmegaConf.load(REPOSITORY / "experiments" / "conf" / "pretrain.yaml").stage2
     assert model.members[0].method.spec == validated(Recipe, OmegaConf.to_object(settings)).spec

@@ -62,6 +62,7 @@ def test_the_wheel_holds_every_file_and_runs_with_no_data(tmp_path):
             "experiments.bench, experiments.benchmarks.rotated, tests.test_gpu",
             ["detectron2", "hydra", "datamodules", "cv2", "pytest"],
         ),
+        ("experiments.reporting.study_report", ["pytorch_lightning", "timm"]),
         ("experiments.prepare", ["torch", "numba", "sklearn"]),
         ("experiments.training.fold, lightning_modules.stage1.one_stage", ["detectron2"]),
     ],
