@@ -17,7 +17,7 @@ _WORD = 2**16
 def displayed(stored: np.ndarray, header: Dataset, step: int = 1) -> np.ndarray:
     """Float32 with the bone bright. `stored` holds every `step`-th row and column."""
     if header.PhotometricInterpretation not in GREY:
-        shown = stored.astype(np.float32)
+        shown: np.ndarray = stored.astype(np.float32)
     elif stored.itemsize > 2:
         shown = _grey_levels(stored, header)
     else:

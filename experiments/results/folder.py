@@ -182,13 +182,9 @@ def _as_literal(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_table(path: Path, numbers: tuple[str, ...]) -> pd.DataFrame:
-    table = pd.read_csv(
-        path,
-        dtype=defaultdict(lambda: str, dict.fromkeys(numbers, float)),
-        keep_default_na=False,
-        na_values={column: [""] for column in numbers},
-        float_precision="round_trip",
-    )
+    kinds = defaultdict[str, type](lambda: str, dict.fromkeys(numbers, float))
+    blanks = {column: [""] for column in numbers}
+    table = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=blanks)
     for column in table.columns.difference(numbers):
         table[column] = table[column].str.removeprefix("'")
     return table.rename(columns=lambda column: column.removeprefix("'"))
